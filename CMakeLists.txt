@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.29)
+project(onnxslim-cpp VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
+
+# Folded constants must not depend on whether the compiler fuses a multiply and an add.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+add_link_options(LINKER:--as-needed)
+
+# A static library of every source file under a folder, which links only to the layer below.
+function(add_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(onnxslim_${folder} STATIC ${sources})
+  target_link_libraries(onnxslim_${folder} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(lib ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(onnxslim_lib PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(onnxslim_lib SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})
+add_layer(shape_inference onnxslim_lib)
+add_layer(patterns onnxslim_shape_inference)
+add_layer(passes onnxslim_patterns)
+add_layer(apps onnxslim_passes CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+add_executable(onnxslim-cpp apps/main.cpp)
+target_link_libraries(onnxslim-cpp PRIVATE onnxslim_apps)
+
+find_package(Catch2 3 CONFIG)
+if(Catch2_FOUND)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "patterns/pattern.h"
+
+// One list for each file of patterns. Only the registry includes this, so a new family rebuilds nothing else.
+namespace onnxslim {
+
+// removals
+
+// fusions
+
+// weights
+
+// layout
+
+// flow
+
+}  // namespace onnxslim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "lib/ir/node.h"
+
+// Nodes that no rewrite may treat as ordinary.
+namespace onnxslim {
+
+/// QuantizeLinear, DequantizeLinear or DynamicQuantizeLinear, of any domain.
+bool is_quantization(const Node& node);
+
+/// An operator that reads a DequantizeLinear: a runtime takes the two as one quantized operator.
+bool is_quantized_operator(const Node& node);
+
+/// Whether equal inputs surely give equal outputs. False for random and unknown operators, in subgraphs too.
+bool is_deterministic(const Node& node);
+
+}  // namespace onnxslim

@@ -1,0 +1,33 @@
+#include "patterns/families.h"
+#include "patterns/pattern.h"
+
+namespace onnxslim {
+
+const Patterns& all_patterns() {
+  static const Patterns kPatterns = [] {
+    Patterns all;
+    // Removals come first, then fusions, which need their parts as the exporter wrote them.
+    // removals
+
+    // fusions
+
+    // weights
+
+    // layout
+
+    // flow
+
+    return all;
+  }();
+  return kPatterns;
+}
+
+std::vector<Op> ops_of_kind(OpKind kind) {
+  std::vector<Op> ops;
+  for (size_t index = 0; index < kStandardOpCount; ++index) {
+    if (info_of(static_cast<Op>(index)).kind == kind) ops.push_back(static_cast<Op>(index));
+  }
+  return ops;
+}
+
+}  // namespace onnxslim
