@@ -36,9 +36,10 @@ class Model {
   int64_t ir_version = 0;
   std::vector<OpsetImport> opsets;
   std::vector<LocalFunction> functions;
-  std::string extra;               // The ModelProto's other fields, serialized.
-  uint64_t original_size = 0;      // Bytes of the file that was read, external data included.
-  bool has_external_data = false;  // Some weight was external, so large weights are written so.
+  std::string extra;                      // The ModelProto's other fields, serialized.
+  uint64_t original_size = 0;             // Bytes of the file that was read, external data included.
+  bool has_external_data = false;         // Some weight was external, so large weights are written so.
+  std::vector<std::string> source_files;  // The file that was read, then its data files, which writing must spare.
 
   Graph& graph() { return graphs_.front(); }
   const Graph& graph() const { return graphs_.front(); }

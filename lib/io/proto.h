@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <onnx/onnx_pb.h>
+
+#include "lib/ir/model.h"
+
+// The bridge to libonnx's message classes, for its checker, version converter, inference and function bodies.
+// Reading and writing files does not go through it. The `from_proto` functions throw Error.
+
+namespace onnxslim {
+
+/// A model whose large tensors are stubs: external data at the location "#N" stands for `weights[N]`.
+struct StubbedModel {
+  onnx::ModelProto proto;
+  std::vector<TensorPtr> weights;
+};
+
+StubbedModel to_proto(Model& model);
+/// The new model has the original size and the files of `origin`.
+std::unique_ptr<Model> from_proto(const StubbedModel& stubbed, const Model& origin);
+
+/// What to_proto(Node) calls a value: unique within the model.
+std::string proto_name(const Value& value);
+/// The node with its attributes and subgraphs in full, and without its name and metadata.
+onnx::NodeProto to_proto(const Node& node);
+
+/// Reads the whole tensor into `raw_data`, or `string_data`.
+onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name = {});
+TensorPtr from_proto(const onnx::TensorProto& proto);
+
+onnx::TypeProto to_proto(const DeclaredType& type);
+DeclaredType from_proto(const onnx::TypeProto& proto);
+
+struct FunctionBody {
+  std::vector<Node*> nodes;     // In the function's order, and in no graph yet. Constant nodes have become constants.
+  std::vector<Value*> outputs;  // One for each of the function's.
+};
+
+/// The function's nodes for `graph`, reading `inputs` (null for one that is left out). References to attributes
+/// take those of `call`, then the function's defaults.
+FunctionBody from_proto(const onnx::FunctionProto& function, Graph& graph, std::span<Value* const> inputs,
+                        const onnx::NodeProto& call = {});
+
+}  // namespace onnxslim
