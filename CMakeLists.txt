@@ -38,6 +38,7 @@ add_layer(shape_inference onnxslim_lib)
 add_layer(patterns onnxslim_shape_inference)
 add_layer(passes onnxslim_patterns)
 add_layer(apps onnxslim_passes CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_property(SOURCE apps/version.cpp PROPERTY COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")
 
 add_executable(onnxslim-cpp apps/main.cpp)
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim_apps)
