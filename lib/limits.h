@@ -16,5 +16,8 @@ inline constexpr uint64_t kMaxInlinedNodes = 1'000'000;
 inline constexpr uint64_t kMaxInlinedBytes = uint64_t{1} << 30;
 /// Dims of a tensor or of a declared type.
 inline constexpr size_t kMaxRank = 64;
+/// Operations in one fold that is computed at once, and elements that it holds in memory. A larger one is not made.
+inline constexpr int64_t kMaxFoldWork = int64_t{1} << 28;
+inline constexpr int64_t kMaxFoldElements = int64_t{1} << 23;
 
 }  // namespace onnxslim
