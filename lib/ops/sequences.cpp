@@ -1,0 +1,66 @@
+#include "lib/ops/sequences.h"
+
+#include "lib/ir/graph.h"
+#include "lib/ops/parameters.h"
+
+namespace onnxslim {
+namespace {
+
+constexpr int64_t kMaxPieces = 4096;
+
+Dim only_element(const Value* value) {
+  const auto elements = dims_in(value);
+  return elements && elements->size() == 1 ? elements->front() : Dim();
+}
+
+}  // namespace
+
+std::optional<int64_t> sequence_position(const Node& node, size_t length) {
+  const auto count = static_cast<int64_t>(length);
+  const bool inserts = node.op == Op::SequenceInsert;
+  const int64_t last = inserts ? count : count - 1;
+  const Value* given = node.input(inserts ? 2 : 1);
+  auto position = given ? only_element(given).constant() : last;
+  if (position && *position < 0) *position += count;
+  return position && *position >= 0 && *position <= last ? position : std::nullopt;
+}
+
+std::optional<std::vector<Dim>> sequence_split_sizes(const Node& node) {
+  const Value* split = node.input(1);
+  if (split && split->rank() == 1) {
+    auto sizes = dims_in(split);
+    return sizes && !sizes->empty() ? sizes : std::nullopt;
+  }
+  if (!node.input(0) || (split && split->rank() != 0)) return std::nullopt;
+  const auto axis = axis_of(node, 0);
+  if (!axis) return std::nullopt;
+  const Dim total = (*node.input(0)->shape())[*axis];
+  const Dim chunk = split ? only_element(split) : 1;
+  const auto count = provably_positive(chunk) ? ceil_div(total, chunk).constant() : std::nullopt;
+  if (!count || *count < 0 || *count > kMaxPieces) return std::nullopt;
+  std::vector<Dim> sizes(*count, chunk);
+  if (*count > 0) sizes.back() = total - chunk * (*count - 1);
+  return sizes;
+}
+
+std::optional<bool> truth_of(const Value* condition) {
+  const Dim element = only_element(condition);
+  if (element == 0) return false;
+  return provably_different(element, 0) ? std::optional(true) : std::nullopt;
+}
+
+Dim trip_count(const Node& loop) {
+  const Graph* body = loop.subgraph("body");
+  if (!body || body->inputs.size() < 2 || body->outputs().empty()) return {};
+  const std::optional<bool> starts = loop.input(1) ? truth_of(loop.input(1)) : true;
+  const Dim limit = max(only_element(loop.input(0)), 0);
+  if (starts == false || limit == 0) return 0;
+
+  // Without a condition input the spec ignores the body's condition, but ONNX Runtime obeys it.
+  const Value* again = body->outputs()[0];
+  while (again && again->producer && again->producer->op == Op::Identity) again = again->producer->input(0);
+  const bool goes_on = again == body->inputs[1].value || truth_of(again) == true;
+  return starts == true && (goes_on || limit == 1) ? limit : Dim();
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,169 @@
+#include "shape_inference/annotate.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "shape_inference/dim_names.h"
+#include "shape_inference/type_algebra.h"
+#include "shape_inference/window.h"
+
+namespace onnxslim {
+namespace {
+
+/// Whether a file may declare the type: a runtime rejects one without an element type.
+bool is_complete(const Type& type) {
+  if (type.kind == TypeKind::Tensor || type.kind == TypeKind::SparseTensor) return type.dtype != DType::Undefined;
+  return type.kind != TypeKind::Unknown && type.element && is_complete(*type.element);
+}
+
+/// Whether the dim is no number because the caller's choice of input shapes changes it.
+bool varies_with_inputs(Dim dim) {
+  return dim.is_symbolic() && !any_atom(dim, [](const Atom& atom) {
+           return atom.kind == AtomKind::Either || (atom.is_symbol() && atom.kind != AtomKind::InputDim);
+         });
+}
+
+enum class Role : uint8_t { ModelOutput, SubgraphInput, SubgraphOutput };
+
+class Annotator {
+ public:
+  Annotator(Model& model, bool inputs_were_resized)
+      : model_(model),
+        main_scope_(model.dims(), model.graph().id),
+        names_(model),
+        inputs_were_resized_(inputs_were_resized),
+        disputed_(model.value_id_limit()) {}
+
+  std::vector<std::string> run() {
+    annotate_graph(model_.graph(), false);
+    return warnings_;
+  }
+
+ private:
+  /// A runtime checks what we write against libonnx's inference, so nothing is written from where that errs.
+  bool is_disputed(const Node& node) const {
+    const auto disputed = [&](const Value* value) { return value && disputed_[value->id]; };
+    return libonnx_may_miscount_windows(node, model_.opset()) || std::ranges::any_of(node.inputs(), disputed);
+  }
+
+  /// Returns whether an output of the graph is disputed.
+  bool annotate_graph(Graph& graph, bool inputs_disputed) {
+    const bool usable = !graph.always_fails || !graph.owner;
+    if (graph.owner) declare_subgraph_inputs(graph, inputs_disputed);
+    for (const Node* node : graph.sorted_nodes()) {
+      bool disputed = is_disputed(*node);
+      for (Graph* subgraph : node->subgraphs()) {
+        const DimTable::Scope scope(model_.dims(), subgraph->id);
+        disputed = annotate_graph(*subgraph, disputed) || disputed;
+      }
+      for (Value* output : node->outputs) {
+        if (!output) continue;
+        disputed_[output->id] = disputed;
+        output->annotation = usable && !disputed && is_complete(output->type) ? annotation_of(output->type) : nullptr;
+      }
+    }
+    for (size_t index = 0; index < graph.outputs().size(); ++index) {
+      const Value* output = graph.outputs()[index];
+      if (usable && output && !disputed_[output->id]) declare_output(graph, graph.output_ports[index], *output);
+    }
+    return is_disputed(*graph.output_node);
+  }
+
+  void declare_subgraph_inputs(Graph& graph, bool disputed) {
+    // The declared ranks of a Loop's iteration number and condition decide what the runtime passes.
+    const size_t first = graph.owner->op == Op::Loop ? 2 : 0;
+    for (size_t index = first; index < graph.inputs.size(); ++index) {
+      GraphInput& input = graph.inputs[index];
+      disputed_[input.value->id] = disputed;
+      if (!disputed && !graph.always_fails) correct(input.port.type, input.value->type, Role::SubgraphInput);
+    }
+  }
+
+  void declare_output(const Graph& graph, Port& port, const Value& value) {
+    const DeclaredType before = port.type;
+    const bool disproved = correct(port.type, value.type, graph.owner ? Role::SubgraphOutput : Role::ModelOutput);
+    if (disproved && !graph.owner && !inputs_were_resized_) {
+      warnings_.push_back("output '" + port.name + "' was declared as " + to_string(before) + " but is " +
+                          to_string(port.type));
+    }
+  }
+
+  /// Returns whether the declaration was disproved.
+  bool correct(DeclaredType& declared, const Type& type, Role role) {
+    if (declared.kind == TypeKind::Unknown && is_complete(type)) {
+      const DeclaredType inferred = declare(type);
+      declared = {.kind = type.kind, .dtype = type.dtype, .element = inferred.element, .extra = declared.extra};
+    }
+    if (declared.kind != type.kind || !type.shape) {
+      if (role != Role::ModelOutput) forget_names(declared);
+      return false;
+    }
+    if (!declared.shape || declared.shape->size() != type.shape->size()) {
+      const bool disproved = declared.shape.has_value();
+      if (disproved || role == Role::ModelOutput) declared.shape = declare(type).shape;
+      return disproved;
+    }
+    bool disproved = false;
+    for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+      disproved = correct((*declared.shape)[axis], model_.dims().resolve((*type.shape)[axis]), role) || disproved;
+    }
+    return disproved;
+  }
+
+  bool correct(DeclaredDim& declared, Dim dim, Role role) {
+    bool disproved = false;
+    bool replace = false;
+    if (declared.value.value_or(-1) >= 0) {
+      disproved = provably_different(dim, *declared.value) || varies_with_inputs(dim);
+      replace = role == Role::SubgraphInput;
+    } else if (role == Role::ModelOutput) {
+      disproved = names_.differs_from_inputs_named(declared.name, dim);
+      replace = (!declared.value && declared.name.empty()) || (inputs_were_resized_ && dim.is_constant());
+    } else {
+      replace = true;  // The names inside a subgraph must be ours, or they could equate dims that differ.
+    }
+    if (disproved || replace) {
+      declared.value = dim.constant();
+      declared.name = dim.is_symbolic() ? names_.name_of(dim) : "";
+    }
+    return disproved;
+  }
+
+  static void forget_names(DeclaredType& declared) {
+    for (DeclaredType& element : declared.element) forget_names(element);
+    if (!declared.shape) return;
+    for (DeclaredDim& dim : *declared.shape) dim.name.clear();
+  }
+
+  DeclaredType declare(const Type& type) {
+    const Type resolved = map_dims(outline(type), [&](Dim dim) { return model_.dims().resolve(dim); });
+    return to_declared(resolved, [&](Dim dim) { return names_.name_of(dim); });
+  }
+
+  /// A model has few different tensor types, so they are shared.
+  std::shared_ptr<const DeclaredType> annotation_of(const Type& type) {
+    if (type.kind != TypeKind::Tensor || !type.shape) return std::make_shared<const DeclaredType>(declare(type));
+    key_.assign(1, static_cast<int64_t>(type.dtype));
+    for (const Dim dim : *type.shape) key_.push_back(model_.dims().resolve(dim));
+    auto& shared = shared_[key_];
+    if (!shared) shared = std::make_shared<const DeclaredType>(declare(type));
+    return shared;
+  }
+
+  Model& model_;
+  DimTable::Scope main_scope_;
+  DimNames names_;
+  bool inputs_were_resized_;
+  std::vector<bool> disputed_;
+  std::unordered_map<Shape, std::shared_ptr<const DeclaredType>, DimHash> shared_;
+  Shape key_;  // The element type, then the dims.
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+std::vector<std::string> annotate(Model& model, bool inputs_were_resized) {
+  return Annotator(model, inputs_were_resized).run();
+}
+
+}  // namespace onnxslim
