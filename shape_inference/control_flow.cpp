@@ -104,7 +104,6 @@ std::vector<Type> settle(Context& context, Graph& body, std::vector<Type>& input
   const std::span<Type> carried = std::span(inputs).subspan(state.first_input, state.count);
   for (int passes_left = enclosing_loops(context.node) < kMaxEnclosingLoops ? kMaxPasses : 0;; --passes_left) {
     for (Type& type : carried) type = passes_left > 0 ? outline(type) : without_sizes(type);
-    context.forget_facts(body);
     std::vector<Type> outputs = context.infer_subgraph(body, inputs);
     for (Type& type : outputs) type = outer.seen_from_outside(type);
     if (passes_left == 0) return outputs;
@@ -121,6 +120,7 @@ std::vector<Type> settle(Context& context, Graph& body, std::vector<Type>& input
       carried[index] = std::move(wider);
     }
     if (settled) return outputs;
+    context.forget_facts(body);
   }
 }
 
@@ -231,7 +231,11 @@ void sequence_map(Context& context) {
 
 Rules control_flow_rules() {
   return {
-      {"If", if_else}, {"Loop", loop}, {"Scan", batched_scan, {}, 8}, {"Scan", scan, {}, 9}, {"SequenceMap", sequence_map},
+      {"If", if_else},
+      {"Loop", loop},
+      {"Scan", batched_scan, {}, 8},
+      {"Scan", scan, {}, 9},
+      {"SequenceMap", sequence_map},
   };
 }
 

@@ -109,7 +109,6 @@ void conv_transpose(Context& context) {
       result[axis] = transposed_size(input[axis], (*window)[axis - 2], output_padding[axis - 2]);
     }
   }
-  for (const Dim size : result) context.require_at_least(size, 0);
   context.set(0, context.dtype(0), result);
 }
 
@@ -140,7 +139,6 @@ std::optional<Shape> pool_shape(Context& context) {
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     Dim& size = (*result)[axis + 2];
     size = window ? pooled_size(size, (*window)[axis], round_up) : Dim();
-    context.require_at_least(size, 0);
   }
   if (channels_last) move_channels_last(result);
   return result;
@@ -168,7 +166,6 @@ void max_unpool(Context& context) {
   Shape shape = shape_of_rank(context, 0, std::ssize(kernel) + 2);
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     shape[axis + 2] = transposed_size(shape[axis + 2], (*window)[axis], 0);
-    context.require_at_least(shape[axis + 2], 0);
   }
   context.set(0, context.dtype(0), shape);
 }

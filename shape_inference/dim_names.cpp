@@ -1,6 +1,7 @@
 #include "shape_inference/dim_names.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 namespace onnxslim {
@@ -18,6 +19,12 @@ std::string name_after(const Port& port, size_t axis) {
 }
 
 }  // namespace
+
+bool is_placeholder_name(std::string name) {
+  constexpr auto kPlaceholders = std::to_array<std::string_view>({"", "?", "*", "none", "unk", "unknown", "dynamic"});
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return std::ranges::contains(kPlaceholders, name) || name.starts_with('-');
+}
 
 DimNames::DimNames(Model& model) : table_(model.dims()) {
   const Graph& graph = model.graph();

@@ -9,6 +9,9 @@
 
 namespace onnxslim {
 
+/// Whether a declared dim name only says "unknown".
+bool is_placeholder_name(std::string name);
+
 /// Names the symbolic dims of an inferred model: one name for equal dims, and never one for two that may differ.
 /// The dims of the inputs keep their names, those of the outputs get plain ones, and the rest are spelt out if short.
 class DimNames {

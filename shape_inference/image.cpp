@@ -108,7 +108,6 @@ void set_sizes_on_axes(Context& context, Shape (*new_sizes)(const Context&, cons
   Shape sizes = new_sizes(context, present);
   if (sizes.size() != present.size()) sizes = Shape(present.size());
   for (size_t index = 0; index < sizes.size(); ++index) {
-    context.require_at_least(sizes[index], 0);
     (*shape)[(*axes)[index]] = sizes[index];
   }
   context.set(0, context.dtype(0), shape);
@@ -179,16 +178,11 @@ void col2im(Context& context) {
 
 Rules image_rules() {
   return {
-      {"AffineGrid", affine_grid},
-      {"CenterCropPad", center_crop_pad},
-      {"Col2Im", col2im},
-      {"DepthToSpace", depth_to_space},
-      {"GridSample", grid_sample},
-      {"Resize", resize},
-      {"RoiAlign", roi_align},
-      {"SpaceToDepth", space_to_depth},
-      {"Upsample", resize},
-      {"GridSample", grid_sample, kMicrosoftDomain},
+      {"AffineGrid", affine_grid}, {"CenterCropPad", center_crop_pad},
+      {"Col2Im", col2im},          {"DepthToSpace", depth_to_space},
+      {"GridSample", grid_sample}, {"Resize", resize},
+      {"RoiAlign", roi_align},     {"SpaceToDepth", space_to_depth},
+      {"Upsample", resize},        {"GridSample", grid_sample, kMicrosoftDomain},
   };
 }
 

@@ -33,4 +33,16 @@ Rules layout_rules();
 Rules indexing_rules();
 Rules generator_rules();
 
+Rules attention_rules();
+Rules control_flow_rules();
+Rules convolution_rules();
+Rules image_rules();
+Rules machine_learning_rules();
+Rules matrix_rules();
+Rules normalization_rules();
+Rules quantization_rules();
+Rules selection_rules();
+Rules sequence_rules();
+Rules signal_rules();
+
 }  // namespace onnxslim

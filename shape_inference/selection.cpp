@@ -11,7 +11,6 @@ void top_k(Context& context) {
   const auto* stated = context.node.find<int64_t>("k");
   const Dim k = stated ? *stated : context.scalar(1);
   const int64_t axis = context.node.int_or("axis", -1);
-  context.require_at_least(k, 0);
   context.require_at_least(context.dim(0, axis) - k, 0);
   const auto shape = shape_with(context, 0, axis, k);
   context.set(0, context.dtype(0), shape);
@@ -24,7 +23,6 @@ void one_hot(Context& context) {
   Dim depth = context.scalar(1);
   const auto number = scalar_in(context.node.input(1));
   if (number && std::abs(*number) < 1e15) depth = static_cast<int64_t>(*number);
-  context.require_at_least(depth, 0);
   std::optional<Shape> shape = context.input(0).shape;
   if (shape) shape->insert(shape->begin() + context.axis(context.node.int_or("axis", -1), context.rank(0) + 1), depth);
   context.set(0, context.dtype(2), shape);

@@ -58,7 +58,6 @@ void stft(Context& context) {
 }
 
 void window(Context& context) {
-  context.require_at_least(context.scalar(0), 0);
   context.set(0, dtype_or(context.node, "output_datatype", DType::Float), Shape{context.scalar(0)});
 }
 
