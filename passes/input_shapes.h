@@ -23,4 +23,10 @@ void declare_input_shapes(Graph& graph, const std::vector<InputShape>& shapes);
 /// accept them or relies on a size that they change.
 void set_input_shapes(Model& model, const std::vector<InputShape>& shapes);
 
+/// In a model inferred under new input shapes, makes the outputs declare what follows from them.
+void redeclare_outputs(Graph& graph);
+
+/// A number, an input dim's name, or neither.
+DeclaredDim declared_dim(Dim dim);
+
 }  // namespace onnxslim

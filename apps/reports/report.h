@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/model_check.h"
+#include "passes/check/model_check.h"
 #include "passes/statistics.h"
 
 namespace onnxslim {

@@ -18,7 +18,7 @@ struct CheckOptions {
   std::map<std::string, TensorPtr> values;
   std::optional<double> rtol;
   std::optional<double> atol;
-  bool half_precision = false;  // The result computes in 16 bits, so the default tolerances are wider.
+  bool to_half = false;  // The result is converted to float16, so the default tolerances are wider.
   std::vector<std::string> custom_op_libraries;
 };
 
@@ -63,6 +63,7 @@ class ModelCheck {
   CheckOptions options_;
   std::vector<Run> runs_;
   std::vector<OutputCheck> outputs_;
+  std::vector<DeclaredType> output_types_;
 };
 
 }  // namespace onnxslim

@@ -1,0 +1,243 @@
+#include "passes/check/model_check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "lib/error.h"
+#include "lib/io/descriptor.h"
+#include "lib/io/model_file.h"
+#include "lib/ops/parameters.h"
+#include "passes/check/feed.h"
+#include "passes/check/sizes.h"
+
+namespace onnxslim {
+namespace {
+
+constexpr double kHalfTolerance = 1e-2;
+constexpr uint64_t kLargestInMemory = 1'500'000'000;
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "onnxslim-cpp-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot make " + path_ + ": " + system_reason());
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+struct Outcome {
+  Results results;
+  std::string error;
+};
+
+// The child hands back values, so each outcome travels as one: its results as items, or its error as a string.
+RuntimeValue run_packed(const RuntimeSession& session, const Feed& feed) {
+  try {
+    RuntimeValue packed;
+    packed.kind = TypeKind::Sequence;
+    packed.items = session.run(feed);
+    return packed;
+  } catch (const Error& error) {
+    return {std::make_shared<const Tensor>(Tensor{.dtype = DType::String, .strings = {error.what()}})};
+  }
+}
+
+// Throws Error if the model does not load.
+std::vector<Outcome> run_all(Model& model, std::string path, const std::vector<Feed>& feeds,
+                             const CheckOptions& options) {
+  std::optional<TemporaryFolder> folder;
+  if (path.empty() && written_size(model) > kLargestInMemory) {
+    path = folder.emplace().path() + "/model.onnx";
+    write_model(model, path, {.external_data = true});
+  }
+  const RuntimeOptions runtime{.threads = 0, .custom_op_libraries = options.custom_op_libraries};
+  open_runtime();
+  Results packed = results_isolated([&] {
+    const RuntimeSession session = path.empty() ? RuntimeSession::from_bytes(serialize_model(model), runtime)
+                                                : RuntimeSession::from_file(path, runtime);
+    Results all;
+    for (const Feed& feed : feeds) all.push_back(run_packed(session, feed));
+    return all;
+  });
+  std::vector<Outcome> outcomes;
+  for (RuntimeValue& one : packed) outcomes.push_back({std::move(one.items), one.tensor ? one.tensor->strings[0] : ""});
+  return outcomes;
+}
+
+bool draws_random_numbers(const Node& node) {
+  bool draws = info_of(node.op).kind == OpKind::Random && node.op != Op::Dropout;
+  if (node.op == Op::Dropout) draws = node.input(2) && scalar_in(node.input(2)) != 0;
+  for (const Graph* subgraph : node.subgraphs())
+    draws =
+        draws || std::ranges::any_of(subgraph->nodes(), [](const Node* inner) { return draws_random_numbers(*inner); });
+  return draws;
+}
+
+std::vector<OutputCheck> outputs_to_check(Model& model) {
+  Graph& graph = model.graph();
+  std::vector<bool> random(model.value_id_limit());
+  const auto is_random = [&](const Value* value) { return value && random[value->id]; };
+  for (const Node* node : graph.sorted_nodes()) {
+    if (node->op == Op::Shape || node->op == Op::Size) continue;
+    const bool tainted = draws_random_numbers(*node) || std::ranges::any_of(node->inputs(), is_random) ||
+                         std::ranges::any_of(captured_values(*node), is_random);
+    for (const Value* output : node->outputs) {
+      if (output) random[output->id] = tainted;
+    }
+  }
+  std::vector<OutputCheck> outputs;
+  for (size_t index = 0; index < graph.outputs().size(); ++index) {
+    outputs.push_back({.name = graph.output_ports[index].name, .random = is_random(graph.outputs()[index])});
+  }
+  return outputs;
+}
+
+// --dtype changes the interface on purpose.
+RuntimeValue with_floats_as(RuntimeValue value, const DeclaredType& type) {
+  if (!type.element.empty() && value.kind == TypeKind::Sequence && type.kind == TypeKind::Sequence) {
+    for (RuntimeValue& item : value.items) item = with_floats_as(item, type.element.front());
+  } else if (type.kind == TypeKind::Optional && !type.element.empty()) {
+    return with_floats_as(value, type.element.front());
+  } else if (value.tensor && is_float(value.tensor->dtype) && is_float(type.dtype)) {
+    value.tensor = converted(value.tensor, type.dtype);
+  }
+  return value;
+}
+
+RuntimeValue zeroed(RuntimeValue value) {
+  for (RuntimeValue& item : value.items) item = zeroed(item);
+  if (const TensorPtr tensor = value.tensor) {
+    Tensor blank = *tensor_from_bytes(tensor->dtype, tensor->dims, std::vector<std::byte>(tensor->byte_size()));
+    blank.strings.resize(tensor->strings.size());
+    value.tensor = std::make_shared<const Tensor>(std::move(blank));
+  }
+  return value;
+}
+
+double largest_magnitude(const RuntimeValue& value) {
+  double largest = 0;
+  for (const RuntimeValue& item : value.items) largest = std::max(largest, largest_magnitude(item));
+  if (!value.tensor || !is_float(value.tensor->dtype)) return largest;
+  for (const double number : value.tensor->to_doubles()) {
+    if (std::isfinite(number)) largest = std::max(largest, std::abs(number));
+  }
+  return largest;
+}
+
+std::string at_sizes(const std::string& sizes) { return sizes.empty() ? "" : " (at " + sizes + ")"; }
+
+}  // namespace
+
+ModelCheck::ModelCheck(Model& original, const std::string& path, CheckOptions options)
+    : options_(std::move(options)), outputs_(outputs_to_check(original)) {
+  for (const Port& port : original.graph().output_ports) output_types_.push_back(port.type);
+  const auto is_given = [&](const GraphInput& input) { return !input.default_value; };
+  const bool all_given =
+      std::cmp_less_equal(std::ranges::count_if(original.graph().inputs, is_given), options_.values.size());
+
+  std::string first_error;
+  const auto try_attempts = [&](size_t first, size_t end) {
+    std::vector<std::string> sizes;
+    std::vector<Feed> feeds;
+    for (size_t attempt = first; attempt < end; ++attempt) {
+      Trial trial = make_trial(original, options_, attempt);
+      sizes.push_back(std::move(trial.sizes));
+      feeds.push_back(std::move(trial.feed));
+    }
+    std::vector<Outcome> outcomes;
+    try {
+      outcomes = run_all(original, path, feeds, options_);
+    } catch (const Error& error) {
+      throw Error(
+          fmt::format("the original model does not run in ONNX Runtime, so it cannot be checked: {}", error.what()));
+    }
+    for (size_t index = 0; index < outcomes.size(); ++index) {
+      if (outcomes[index].error.empty()) {
+        runs_.push_back({sizes[index], std::move(feeds[index]), std::move(outcomes[index].results)});
+      } else if (first_error.empty()) {
+        first_error = at_sizes(sizes[index]) + ": " + outcomes[index].error;
+      }
+    }
+  };
+  try_attempts(0, all_given ? 1 : kUsualAttempts);
+  if (runs_.empty() && !all_given) try_attempts(kUsualAttempts, kAllAttempts);
+  if (runs_.empty()) {
+    throw Error("the original model does not run on the inputs tried; give others with --model-check-inputs" +
+                first_error);
+  }
+}
+
+Tolerance ModelCheck::tolerance_for(const RuntimeValue& expected) const {
+  Tolerance usual;
+  if (options_.to_half ||
+      (expected.tensor && is_float(expected.tensor->dtype) && bit_width(expected.tensor->dtype) == 16)) {
+    usual = {kHalfTolerance, std::max(usual.absolute, kHalfTolerance * largest_magnitude(expected))};
+  }
+  return {options_.rtol.value_or(usual.relative), options_.atol.value_or(usual.absolute)};
+}
+
+CheckResult ModelCheck::check(Model& changed) const {
+  CheckResult result{.outputs = outputs_};
+  std::vector<Feed> feeds;
+  for (const Run& run : runs_) {
+    result.runs.push_back(run.sizes);
+    for (auto& [name, value] : feeds.emplace_back(run.feed)) {
+      value = with_floats_as(value, input_named(changed.graph(), name).port.type);
+    }
+  }
+  std::vector<Outcome> outcomes;
+  try {
+    outcomes = run_all(changed, "", feeds, options_);
+  } catch (const Error& error) {
+    outcomes.push_back({.error = error.what()});
+  }
+
+  for (size_t run = 0; run < outcomes.size(); ++run) {
+    const std::string where = at_sizes(runs_[run].sizes);
+    if (!outcomes[run].error.empty()) {
+      return {.runs = result.runs, .failure = fmt::format("the result does not run{}: {}", where, outcomes[run].error)};
+    }
+    for (size_t index = 0; index < result.outputs.size(); ++index) {
+      OutputCheck& output = result.outputs[index];
+      const RuntimeValue& expected = runs_[run].results.at(index);
+      const RuntimeValue actual = with_floats_as(outcomes[run].results.at(index), output_types_[index]);
+      const Comparison comparison = output.random ? compare(zeroed(expected), zeroed(actual))
+                                                  : compare(expected, actual, tolerance_for(expected));
+      output.largest_error = std::max(output.largest_error, comparison.largest_error);
+      if (comparison.agrees() || !output.mismatch.empty()) continue;
+      output.mismatch = comparison.mismatch;
+      if (result.failure.empty())
+        result.failure = fmt::format("output '{}' differs{}: {}", output.name, where, output.mismatch);
+    }
+  }
+  return result;
+}
+
+std::string ModelCheck::find_faulty_rewrite(uint64_t steps, const std::function<Attempt(uint64_t)>& redo) const {
+  std::string faulty;
+  // The first limit at which the check fails is in [low, high].
+  for (uint64_t low = 0, high = steps + 1; low < high;) {
+    const uint64_t middle = low + ((high - low) / 2);
+    const Attempt attempt = redo(middle);
+    if (check(*attempt.model).failure.empty()) {
+      low = middle + 1;
+    } else {
+      high = middle;
+      faulty = attempt.journal.last_rewrite;
+    }
+  }
+  return faulty;
+}
+
+}  // namespace onnxslim
