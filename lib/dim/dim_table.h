@@ -19,7 +19,7 @@ struct Facts {
 /// Interns the expressions of one model, and holds the facts about them, scope by scope.
 class DimTable {
  public:
-  DimTable() = default;
+  DimTable() : open_scopes_{&facts_[0]} {}
   DimTable(const DimTable&) = delete;
   DimTable& operator=(const DimTable&) = delete;
 
@@ -31,7 +31,7 @@ class DimTable {
   Dim polynomial(std::vector<Term> terms, int64_t offset);
   uint32_t atom_count() const { return static_cast<uint32_t>(atoms_.size()); }
 
-  /// Puts the facts of one graph in force, on top of those of the graphs around it.
+  /// Puts the facts of one graph in force, on top of those of the graphs around it. The main graph's always are.
   class Scope {
    public:
     Scope(DimTable& table, uint32_t graph_id);
@@ -59,9 +59,11 @@ class DimTable {
  private:
   Atom& add_atom(AtomKind kind);
   const Dim* replacement(const Atom& atom) const;
+  Dim resolve_atom(const Atom& atom);
   bool replace_one_atom(Dim zero);
   void narrow_operands(Dim dim, Interval bounds);
   void note_new_fact();
+  void note_scope_change();
 
   std::deque<Atom> atoms_;
   std::deque<Polynomial> polynomials_;

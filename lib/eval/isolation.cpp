@@ -39,7 +39,9 @@ using File = std::unique_ptr<FILE, int (*)(FILE*)>;
   _exit(status);
 }
 
-void pack_number(int64_t number, std::string& into) { into.append(reinterpret_cast<const char*>(&number), sizeof number); }
+void pack_number(int64_t number, std::string& into) {
+  into.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
 
 void pack_text(std::string_view text, std::string& into) {
   pack_number(std::ssize(text), into);
@@ -112,7 +114,8 @@ std::string run_isolated(const std::function<std::string()>& work) {
   if (WIFSIGNALED(status)) throw Error(std::string("ONNX Runtime crashed: ") + strsignal(WTERMSIG(status)));
 
   std::string text(lseek(fileno(answer.get()), 0, SEEK_END), '\0');
-  if (std::fseek(answer.get(), 0, SEEK_SET) != 0 || std::fread(text.data(), 1, text.size(), answer.get()) != text.size()) {
+  if (std::fseek(answer.get(), 0, SEEK_SET) != 0 ||
+      std::fread(text.data(), 1, text.size(), answer.get()) != text.size()) {
     fail("read ONNX Runtime's results");
   }
   if (WEXITSTATUS(status) != EXIT_SUCCESS) throw Error(text);

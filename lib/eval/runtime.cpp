@@ -75,9 +75,10 @@ OrtValue* to_runtime(const RuntimeValue& value, std::deque<Owned<OrtValue>>& kee
     return keep.emplace_back(fetch_value(api().CreateValue, items.data(), items.size(), kind)).get();
   }
   const Tensor& tensor = *value.tensor;
-  OrtValue* made = keep.emplace_back(fetch_value(api().CreateTensorAsOrtValue, allocator(), tensor.dims.data(),
-                                                 tensor.dims.size(), static_cast<ONNXTensorElementDataType>(tensor.dtype)))
-                       .get();
+  OrtValue* made =
+      keep.emplace_back(fetch_value(api().CreateTensorAsOrtValue, allocator(), tensor.dims.data(), tensor.dims.size(),
+                                    static_cast<ONNXTensorElementDataType>(tensor.dtype)))
+          .get();
   if (tensor.dtype == DType::String) {
     check(api().FillStringTensor(made, c_strings(tensor.strings).data(), tensor.strings.size()));
   } else if (tensor.count() > 0) {
@@ -97,7 +98,8 @@ TensorPtr tensor_from_runtime(OrtValue* value) {
     return tensor_from_bytes(tensor.dtype, tensor.dims, {data.begin(), data.end()});
   }
   for (int64_t index = 0; index < tensor.count(); ++index) {
-    std::string& text = tensor.strings.emplace_back(fetch<size_t>(api().GetStringTensorElementLength, value, index), '\0');
+    std::string& text =
+        tensor.strings.emplace_back(fetch<size_t>(api().GetStringTensorElementLength, value, index), '\0');
     check(api().GetStringTensorElement(value, text.size(), index, text.data()));
   }
   return std::make_shared<const Tensor>(std::move(tensor));
@@ -111,7 +113,8 @@ RuntimeValue from_runtime(OrtValue* value) {
   result.kind = kind == ONNX_TYPE_MAP ? TypeKind::Map : TypeKind::Sequence;
   const auto count = fetch<size_t>(api().GetValueCount, value);
   for (size_t index = 0; index < count; ++index) {
-    result.items.push_back(from_runtime(fetch_value(api().GetValue, value, static_cast<int>(index), allocator()).get()));
+    result.items.push_back(
+        from_runtime(fetch_value(api().GetValue, value, static_cast<int>(index), allocator()).get()));
   }
   return result;
 }
