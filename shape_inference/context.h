@@ -58,6 +58,8 @@ class Context {
   void require_rank(size_t index, int64_t wanted) const;
   Dim broadcast(Dim a, Dim b);
   Shape broadcast(const Shape& a, const Shape& b);
+  /// Takes input dims of one name to be equal, if that makes `b` equal to `a`, or a factor of it.
+  void link_dim_names(Dim a, Dim b, bool as_factor = false);
   /// The axis counted from 0.
   int64_t axis(int64_t written, int64_t in_rank) const;
   [[noreturn]] void contradiction(const std::string& why) const;
@@ -68,7 +70,6 @@ class Context {
   void forget_facts(Graph& subgraph);
 
  private:
-  void link_dim_names(Dim a, Dim b);
   void rule_out_zero(Dim a, Dim b, bool may_broadcast);
 
   Model& model_;
