@@ -10,7 +10,8 @@ namespace onnxslim {
 bool is_expandable(std::string_view name);
 
 /// Writes one node of an inferred model out as its definition. False if it has none that fits this node.
-bool expand_node(Session& session, Node& node);
+/// The new nodes are left uninferred.
+bool expand_node(Node& node);
 
 /// The pass ExpandOps: writes out the operators in Options::expand_ops, and warns of each node that has to stay.
 void expand_ops(Session& session);

@@ -8,6 +8,9 @@ namespace onnxslim {
 // removals
 
 // fusions
+Patterns activation_patterns();
+Patterns normalization_patterns();
+Patterns softmax_patterns();
 
 // weights
 

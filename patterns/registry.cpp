@@ -10,6 +10,9 @@ const Patterns& all_patterns() {
     // removals
 
     // fusions
+    all.append_range(activation_patterns());
+    all.append_range(normalization_patterns());
+    all.append_range(softmax_patterns());
 
     // weights
 

@@ -1,0 +1,354 @@
+#include "passes/opset/respell.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "lib/error.h"
+#include "passes/opset/editor.h"
+
+namespace onnxslim {
+namespace {
+
+enum class Way : uint8_t { Up, Down };
+
+void need(bool condition, std::string_view reason) {
+  if (!condition) throw Error(std::string(reason));
+}
+
+bool is_given(const Value* input) { return input && !(input->shape() && std::ranges::contains(*input->shape(), 0)); }
+
+void set_op(Node& node, Op op) {
+  node.op = op;
+  node.type = info_of(op).name;
+}
+
+void set_text(Node& node, std::string_view name, std::string_view text) {
+  set_attribute(node.attributes, name, std::string(text));
+}
+
+/// An attribute that became an input.
+struct Move {
+  enum class Kind : uint8_t { List, OneInList, Integer, Number, FloatNumber, FloatList };
+  Op op;
+  int opset;
+  std::string_view attribute;
+  size_t input;
+  Kind kind = Kind::List;
+};
+
+const std::vector<Move>& moves() {
+  using enum Move::Kind;
+  static const std::vector<Move> kMoves = {
+      {Op::Upsample, 9, "scales", 1, FloatList},
+      {Op::Slice, 10, "starts", 1},
+      {Op::Slice, 10, "ends", 2},
+      {Op::Slice, 10, "axes", 3},
+      {Op::TopK, 10, "k", 1, OneInList},
+      {Op::Clip, 11, "min", 1, Number},
+      {Op::Clip, 11, "max", 2, Number},
+      {Op::Pad, 11, "pads", 1},
+      {Op::Pad, 11, "value", 2, Number},
+      {Op::Dropout, 12, "ratio", 1, FloatNumber},
+      {Op::Squeeze, 13, "axes", 1},
+      {Op::Unsqueeze, 13, "axes", 1},
+      {Op::Split, 13, "split", 1},
+      {Op::ReduceSum, 13, "axes", 1},
+      {Op::DFT, 20, "axis", 2, Integer},
+  };
+  return kMoves;
+}
+
+void move_to_input(Node& node, Editor& editor, const Move& move) {
+  Value* input = nullptr;
+  if (const auto* list = node.find<Ints>(move.attribute)) {
+    if (!list->empty() || node.op == Op::Slice || node.op == Op::Pad || node.op == Op::Unsqueeze)
+      input = editor.ints(*list);
+  } else if (const auto* integer = node.find<int64_t>(move.attribute)) {
+    input = move.kind == Move::Kind::Integer ? editor.scalar(DType::Int64, *integer) : editor.ints({*integer});
+  } else if (const auto* floats = node.find<std::vector<float>>(move.attribute)) {
+    const std::vector<double> numbers(floats->begin(), floats->end());
+    input = editor.constant(tensor_from_doubles(DType::Float, {std::ssize(numbers)}, numbers));
+  } else if (const auto* number = node.find<float>(move.attribute); number && (node.op != Op::Pad || *number != 0)) {
+    const DType dtype = move.kind == Move::Kind::Number ? node.input(0)->dtype() : DType::Float;
+    need(is_numeric(dtype), "its element type is not known");
+    input = editor.scalar(dtype, *number);
+  }
+  remove_attribute(node.attributes, move.attribute);
+  if (input) node.set_input(move.input, input);
+}
+
+void move_to_attribute(Node& node, const Move& move) {
+  using enum Move::Kind;
+  const Value* input = node.input(move.input);
+  if (!input) return;
+  const std::string computed = fmt::format("its input '{}' is computed at run time", move.attribute);
+  if (move.kind == Number || move.kind == FloatNumber) {
+    const auto number = scalar_in(input);
+    need(number.has_value(), computed);
+    set_attribute(node.attributes, move.attribute, static_cast<float>(*number));
+  } else if (move.kind == FloatList) {
+    need(input->constant != nullptr, computed);
+    const std::vector<double> numbers = input->constant->to_doubles();
+    set_attribute(node.attributes, move.attribute, std::vector<float>(numbers.begin(), numbers.end()));
+  } else {
+    const auto list = ints_in(input);
+    need(list && (move.kind == List || list->size() == 1), computed);
+    if (move.kind != List) set_attribute(node.attributes, move.attribute, list->front());
+    if (move.kind == List && !list->empty()) set_attribute(node.attributes, move.attribute, *list);
+  }
+  node.set_input(move.input, nullptr);
+}
+
+void only_equal_shapes(Node& node, Editor& /*editor*/, Way way) {
+  const auto differs = [&](const Value* input) {
+    return !input->shape() || input->type.shape != node.input(0)->type.shape;
+  };
+  need(way == Way::Up || std::ranges::none_of(node.inputs(), differs), "its inputs may have to be broadcast");
+}
+
+void drop_spatial(Node& node, Editor& /*editor*/, Way /*way*/) {
+  need(node.int_or("spatial", 1) == 1, "it has statistics for each position");
+  remove_attribute(node.attributes, "spatial");
+}
+
+void only_inference(Node& node, Editor& /*editor*/, Way /*way*/) {
+  need(std::ranges::count(node.outputs, nullptr) + 1 == std::ssize(node.outputs), "it is in training mode");
+  node.outputs.resize(1);
+}
+
+void batched_scan(Node& /*node*/, Editor& /*editor*/, Way /*way*/) {
+  need(false, "Scan has a batch axis in opset 8 only");
+}
+
+void mask_type(Node& node, Editor& /*editor*/, Way /*way*/) {
+  need(!node.output(1) || node.output(1)->uses().empty(), "its mask changes type at opset 10");
+  node.outputs.resize(1);
+}
+
+void drop_training_mode(Node& node, Editor& /*editor*/, Way way) {
+  if (way == Way::Down && scalar_in(node.input(2)) == 0) node.set_input(2, nullptr);
+  if (way == Way::Down) remove_attribute(node.attributes, "seed");
+}
+
+void drop_unit_steps(Node& node, Editor& /*editor*/, Way way) {
+  if (way == Way::Down && uniform_in(node.input(4)) == 1) node.set_input(4, nullptr);
+}
+
+void upsample_to_resize(Node& node, Editor& /*editor*/, Way way) {
+  if (way == Way::Up) set_op(node, Op::Resize);
+}
+
+void scatter_to_elements(Node& node, Editor& /*editor*/, Way way) {
+  set_op(node, way == Way::Up ? Op::ScatterElements : Op::Scatter);
+}
+
+// In opset 10 ONNX Runtime takes the nearest element below when it enlarges an axis, and the one above when it shrinks
+// it.
+std::string_view nearest_mode_for(const Value* scales) {
+  if (!scales->constant) return "floor";
+  const std::vector<double> numbers = scales->constant->to_doubles();
+  if (std::ranges::all_of(numbers, [](double scale) { return scale >= 1; })) return "floor";
+  need(std::ranges::all_of(numbers, [](double scale) { return scale <= 1; }), "it both enlarges and shrinks");
+  return "ceil";
+}
+
+void resize_coordinates(Node& node, Editor& editor, Way way) {
+  const bool nearest = node.string_or("mode", "nearest") == "nearest";
+  if (way == Way::Up) {
+    set_text(node, "coordinate_transformation_mode", "asymmetric");
+    if (nearest) set_text(node, "nearest_mode", nearest_mode_for(node.input(1)));
+    node.set_inputs({node.input(0), editor.constant(tensor_from_doubles(DType::Float, {0}, {})), node.input(1)});
+    return;
+  }
+  need(is_given(node.input(2)) && node.input(2)->constant, "it has no constant scales");
+  need(node.string_or("coordinate_transformation_mode", "") == "asymmetric" && node.string_or("mode", "") != "cubic" &&
+           (!nearest || node.string_or("nearest_mode", "") == nearest_mode_for(node.input(2))),
+       "its way of sampling came with opset 11");
+  node.set_inputs({node.input(0), node.input(2)});
+  std::erase_if(node.attributes, [](const Attribute& attribute) { return attribute.name != "mode"; });
+}
+
+void resize_optional_inputs(Node& node, Editor& editor, Way way) {
+  need(node.string_or("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn",
+       "its coordinate mode ends with opset 12");
+  for (const size_t index : {1, 2}) {
+    if (way == Way::Up && !is_given(node.input(index))) node.set_input(index, nullptr);
+    if (way == Way::Down && !node.input(index))
+      node.set_input(index, editor.constant(tensor_from_doubles(DType::Float, {0}, {})));
+  }
+}
+
+void gemm_bias(Node& node, Editor& editor, Way way) {
+  if (way == Way::Up || node.input(2)) return;
+  need(is_numeric(node.input(0)->dtype()), "its element type is not known");
+  node.set_input(2, editor.scalar(node.input(0)->dtype(), 0));
+}
+
+// Before opset 13 the operator takes in all axes from `axis` on.
+void softmax_axis(Node& node, Editor& editor, Way way) {
+  Value* x = node.input(0);
+  const int64_t written = node.int_or("axis", way == Way::Up ? 1 : -1);
+  set_attribute(node.attributes, "axis", written);
+  const auto axis = x->shape() ? normalized_axis(written, x->rank()) : std::nullopt;
+  if (written == -1 || (axis && product(std::span(*x->shape()).subspan(*axis + 1)) == 1)) return;
+  if (way == Way::Up) {
+    node.set_input(0, editor.add(Op::Flatten, {x}, {{"axis", written}}));
+    set_attribute(node.attributes, "axis", int64_t{1});
+    editor.append([&](Value* flat) { return editor.reshape_exactly(flat, editor.add(Op::Shape, {x})); });
+    return;
+  }
+  need(axis.has_value(), "the rank of its input is not known");
+  Ints swap(x->rank());
+  std::ranges::iota(swap, 0);
+  std::swap(swap[*axis], swap.back());
+  node.set_input(0, editor.transpose(x, swap));
+  set_attribute(node.attributes, "axis", x->rank() - 1);
+  editor.append([&](Value* swapped) { return editor.transpose(swapped, swap); });
+}
+
+void per_tensor_only(Node& node, Editor& /*editor*/, Way way) {
+  if (way == Way::Up) return;
+  need(node.input(1)->shape() && product(*node.input(1)->shape()) == 1, "it has a scale for each channel");
+  remove_attribute(node.attributes, "axis");
+}
+
+void drop_allowzero(Node& node, Editor& /*editor*/, Way way) {
+  const auto target = way == Way::Down ? dims_in(node.input(1)) : std::nullopt;
+  if (!target) return;
+  const Shape* from = node.input(0)->shape();
+  for (size_t axis = 0; axis < target->size(); ++axis) {
+    const bool copies_itself = from && axis < from->size() && (*from)[axis] == (*target)[axis];
+    if (!copies_itself && !provably_different((*target)[axis], 0)) return;
+  }
+  remove_attribute(node.attributes, "allowzero");
+}
+
+void shape_range(Node& node, Editor& editor, Way way) {
+  if (way == Way::Up || node.attributes.empty()) return;
+  const SliceAxis range{0, node.int_or("start", 0), node.int_or("end", Interval::kMax)};
+  node.attributes.clear();
+  editor.append([&](Value* shape) { return editor.slice(shape, {&range, 1}); });
+}
+
+void roi_coordinates(Node& node, Editor& /*editor*/, Way way) {
+  constexpr std::string_view kName = "coordinate_transformation_mode";
+  if (way == Way::Up) return set_text(node, kName, "output_half_pixel");
+  need(node.string_or(kName, "") == "output_half_pixel", "its coordinate mode came with opset 16");
+  remove_attribute(node.attributes, kName);
+}
+
+void split_count(Node& node, Editor& editor, Way way) {
+  if (node.input(1)) return;
+  if (way == Way::Up) return set_attribute(node.attributes, "num_outputs", int64_t{std::ssize(node.outputs)});
+  const auto sizes = split_sizes(node);
+  const auto numbers = sizes ? constants_of(*sizes) : std::nullopt;
+  need(numbers || (sizes && sizes->front() == sizes->back()), "its last piece may be shorter than the others");
+  if (numbers) node.set_input(1, editor.ints(*numbers));
+  remove_attribute(node.attributes, "num_outputs");
+}
+
+void pad_axes(Node& node, Editor& editor, Way way) {
+  const auto amounts = way == Way::Down && node.input(3) ? pad_amounts(node) : std::nullopt;
+  if (const auto numbers = amounts ? constants_of(*amounts) : std::nullopt) {
+    node.set_inputs({node.input(0), editor.ints(*numbers), node.input(2)});
+  }
+}
+
+void dft_axis(Node& node, Editor& /*editor*/, Way way) {
+  if (!node.input(2)) set_attribute(node.attributes, "axis", node.int_or("axis", way == Way::Up ? 1 : -2));
+}
+
+void grid_modes(Node& node, Editor& /*editor*/, Way way) {
+  need(way == Way::Up || node.input(0)->rank() == 4, "its input may not have rank 4");
+  const std::string mode(node.string_or("mode", "nearest"));
+  if (mode != "nearest")
+    set_text(node, "mode", way == Way::Up ? mode.substr(std::min<size_t>(2, mode.size())) : "bi" + mode);
+}
+
+// From opset 21 the scale and the bias have a number for each channel, not each group.
+void group_parameters(Node& node, Editor& editor, Way way) {
+  const int64_t groups = node.int_or("num_groups", 0);
+  const auto channels = node.input(0)->rank() > 1 ? node.input(0)->shape()->at(1).constant() : std::nullopt;
+  need(way == Way::Up && channels && groups > 0 && *channels < (1 << 24), "its number of channels is not known");
+  Ints group_of(*channels);
+  for (int64_t channel = 0; channel < *channels; ++channel) group_of[channel] = channel * groups / *channels;
+  for (const size_t index : {1, 2}) node.set_input(index, editor.gather(node.input(index), editor.ints(group_of), 0));
+}
+
+/// Any other difference between an opset and the one before it that schemas do not show.
+struct Change {
+  std::vector<Op> ops;
+  int opset;
+  void (*apply)(Node&, Editor&, Way);
+};
+
+const std::vector<Change>& changes() {
+  static const std::vector<Change> kChanges = {
+      {{Op::Max, Op::Min, Op::Sum, Op::Mean}, 8, only_equal_shapes},
+      {{Op::BatchNormalization}, 9, drop_spatial},
+      {{Op::Scan}, 9, batched_scan},
+      {{Op::Dropout}, 10, mask_type},
+      {{Op::Slice}, 10, drop_unit_steps},
+      {{Op::Upsample}, 10, upsample_to_resize},
+      {{Op::Resize}, 11, resize_coordinates},
+      {{Op::Scatter, Op::ScatterElements}, 11, scatter_to_elements},
+      {{Op::Gemm}, 11, gemm_bias},
+      {{Op::Dropout}, 12, drop_training_mode},
+      {{Op::Resize}, 13, resize_optional_inputs},
+      {{Op::Softmax, Op::LogSoftmax, Op::Hardmax}, 13, softmax_axis},
+      {{Op::QuantizeLinear, Op::DequantizeLinear}, 13, per_tensor_only},
+      {{Op::BatchNormalization}, 14, only_inference},
+      {{Op::Reshape}, 14, drop_allowzero},
+      {{Op::Shape}, 15, shape_range},
+      {{Op::RoiAlign}, 16, roi_coordinates},
+      {{Op::Split}, 18, split_count},
+      {{Op::Pad}, 18, pad_axes},
+      {{Op::DFT}, 20, dft_axis},
+      {{Op::GridSample}, 20, grid_modes},
+      {{Op::GroupNormalization}, 21, group_parameters},
+  };
+  return kChanges;
+}
+
+// Negative axes came with opset 11.
+void count_axes_from_front(Node& node) {
+  for (Attribute& attribute : node.attributes) {
+    if (attribute.name != "axis" && attribute.name != "axes") continue;
+    auto* list = std::get_if<Ints>(&attribute.value);
+    auto* one = std::get_if<int64_t>(&attribute.value);
+    for (int64_t& axis : list ? std::span(*list) : std::span(one, one ? 1 : 0)) {
+      if (axis >= 0 || node.op == Op::OneHot) continue;
+      need(node.input(0)->rank() >= 0, "the rank of its input is not known");
+      axis += node.input(0)->rank() + (node.op == Op::Unsqueeze && list ? std::ssize(*list) : 0);
+    }
+  }
+}
+
+void cross(Node& node, Editor& editor, int opset, Way way) {
+  for (const Change& change : changes()) {
+    if (change.opset == opset && std::ranges::contains(change.ops, node.op)) change.apply(node, editor, way);
+  }
+  const auto make = [&](const Move& move) {
+    if (move.opset != opset || move.op != node.op) return;
+    way == Way::Up ? move_to_input(node, editor, move) : move_to_attribute(node, move);
+  };
+  std::ranges::for_each(moves(), make);
+  if (info_of(node.op).kind == OpKind::Reduction && node.op != Op::ReduceSum) make({node.op, 18, "axes", 1});
+}
+
+}  // namespace
+
+void respell(Node& node, int from, int to) {
+  Editor editor(node, to);
+  for (int opset = from + 1; opset <= to; ++opset) cross(node, editor, opset, Way::Up);
+  for (int opset = from; opset > to; --opset) cross(node, editor, opset, Way::Down);
+  if (to < 11) count_axes_from_front(node);
+  Values inputs = node.inputs();
+  while (node.op != Op::Loop && !inputs.empty() && !inputs.back()) inputs.pop_back();
+  if (inputs.size() != node.inputs().size()) node.set_inputs(std::move(inputs));
+  if (to < from) fit_to_schema(node, from, to);
+}
+
+}  // namespace onnxslim
