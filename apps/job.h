@@ -3,16 +3,12 @@
 #include <memory>
 #include <string>
 
+#include "apps/batch/tasks.h"
 #include "apps/reports/report.h"
+#include "apps/requests.h"
 #include "apps/settings.h"
 
 namespace onnxslim {
-
-struct Task {
-  std::string name;
-  std::string input;
-  std::string output;  // Empty for a dry run.
-};
 
 /// The work on one model, from reading to writing. It keeps the model, so that a process about to exit need not free
 /// it.
@@ -24,13 +20,21 @@ class Job {
   ModelReport run();
 
  private:
+  void inspect();
   void slim_and_write();
-  Journal transform(Model& model, const Options& options) const;
+  std::unique_ptr<Model> read() const;
+  Words accept(const char* flag, const FoundNames& found);
+  void transform(Session& session) const;
+  void explain_nodes(Session& session, const Words& names);
+  void add_advice();
+  void check_against(const ModelCheck& original, uint64_t steps);
   template <typename Work>
   void timed(const char* phase, Work work);
 
   const Settings& settings_;
   Task task_;
+  Options options_;
+  Surgery surgery_;
   ModelReport report_;
   std::unique_ptr<Model> model_;
 };

@@ -191,16 +191,9 @@ std::vector<std::string> operate(Model& model, const Surgery& surgery) {
   return warnings;
 }
 
-std::unordered_set<std::string> names_in(const Model& model) {
+std::unordered_set<std::string> value_names(const Model& model) {
   std::unordered_set<std::string> names;
   for (const auto& [name, value] : values_by_name(model.graph())) names.insert(name);
-  for_each_node(model.graph(), [&](const Node& node) {
-    names.insert(node.name);
-    for (const Value* output : node.outputs) {
-      if (output) names.insert(output->name);
-    }
-  });
-  names.erase("");
   return names;
 }
 

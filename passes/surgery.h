@@ -27,7 +27,7 @@ struct Surgery {
 /// Leaves the model uninferred, and returns warnings. Throws Error.
 std::vector<std::string> operate(Model& model, const Surgery& surgery);
 
-/// The names of all nodes and values, at every depth.
-std::unordered_set<std::string> names_in(const Model& model);
+/// The names at which the main graph can be cut.
+std::unordered_set<std::string> value_names(const Model& model);
 
 }  // namespace onnxslim

@@ -6,6 +6,7 @@
 
 #include "apps/arguments/names.h"
 #include "apps/arguments/words.h"
+#include "apps/terminal/log.h"
 #include "apps/version.h"
 #include "lib/error.h"
 #include "lib/ir/op.h"
@@ -168,6 +169,9 @@ std::optional<Settings> parse_command_line(const Words& arguments) {
   }
   if (!(settings.rtol.value_or(0) >= 0 && settings.atol.value_or(0) >= 0)) {
     throw Error("--rtol and --atol take a number that is not negative");
+  }
+  for (const char* flag : {"--model-check-inputs", "--rtol", "--atol", "--custom-ops"}) {
+    if (app.count(flag) > 0 && !settings.model_check) log_warning(std::string(flag) + " needs --model-check to act");
   }
   settings.options.opset_was_chosen = settings.opset.has_value();
   if (settings.list_patterns.empty()) assign_paths(words.paths, settings);

@@ -46,11 +46,6 @@ bool looks_like_flag(const std::string& word) {
   return word.size() > 1 && word[0] == '-' && !std::isdigit(static_cast<unsigned char>(word[1]));
 }
 
-bool is_present(const std::string& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
   return a == b || fs::equivalent(a, b, ignored);
@@ -69,6 +64,11 @@ void check_reports(const Words& paths, const Settings& settings) {
 }
 
 }  // namespace
+
+bool is_present(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
 
 bool has_model_extension(const std::string& path) { return lowercase(path).ends_with(".onnx"); }
 

@@ -25,6 +25,7 @@ SortedWords sort_words(const Words& arguments, const std::vector<Flag>& flags);
 /// Fills in the inputs and the output. Throws Error for a wrong number of paths, or a report that would replace one.
 void assign_paths(const Words& paths, Settings& settings);
 
+bool is_present(const std::string& path);
 bool has_model_extension(const std::string& path);
 
 }  // namespace onnxslim

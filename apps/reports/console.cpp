@@ -14,16 +14,6 @@ void print_spaced(const Table& table) {
   print(table);
 }
 
-void print_explanation(const Explanation& explanation) {
-  Table table{.header = {explanation.node, ""}, .alignment = "ll"};
-  for (const PortSummary& input : explanation.inputs) table.rows.push_back({"Input " + input.name, input.type});
-  for (const PortSummary& output : explanation.outputs) table.rows.push_back({"Output " + output.name, output.type});
-  for (const auto& [pattern, text] : explanation.reasons) {
-    table.rows.push_back({{pattern.empty() ? "Stays" : pattern, Tone::Strong}, text});
-  }
-  print_spaced(table);
-}
-
 void print_details(const ModelReport& report, bool verbose) {
   print(before_after_table(report));
   if (verbose) {
@@ -34,7 +24,7 @@ void print_details(const ModelReport& report, bool verbose) {
     print_spaced(check_table(*report.check));
     print_line(check_line(*report.check));
   }
-  std::ranges::for_each(report.explanations, print_explanation);
+  for (const Explanation& explanation : report.explanations) print_spaced(explanation_table(explanation));
   if (!report.notes.empty()) print_line();
   for (const std::string& note : report.notes) print_line(note);
 }
@@ -43,10 +33,12 @@ void print_details(const ModelReport& report, bool verbose) {
 
 void print_results(const Reports& reports, const Settings& settings, bool overview) {
   if (settings.inspect && !overview) {
-    if (totals_of(reports).ok > 0) print(side_by_side_table(reports));
+    if (any_was_read(reports)) print(side_by_side_table(reports));
+    for (const ModelReport& report : reports) std::ranges::for_each(report.notes, print_line);
     return;
   }
   for (const ModelReport& report : reports) {
+    if (report.skipped && !overview) print_line("Skipped, as " + report.output + " exists.");
     if (!report.after || (overview && !settings.verbose && report.explanations.empty())) continue;
     print_details(report, settings.verbose);
     if (overview) print_line();

@@ -1,5 +1,7 @@
 #include "apps/reports/report.h"
 
+#include <algorithm>
+
 namespace onnxslim {
 
 Totals totals_of(const Reports& reports) {
@@ -17,6 +19,10 @@ Totals totals_of(const Reports& reports) {
     totals.bytes_after += report.after->bytes;
   }
   return totals;
+}
+
+bool any_was_read(const Reports& reports) {
+  return std::ranges::any_of(reports, [](const ModelReport& report) { return report.before.has_value(); });
 }
 
 }  // namespace onnxslim

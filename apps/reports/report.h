@@ -5,21 +5,10 @@
 #include <vector>
 
 #include "passes/check/model_check.h"
+#include "passes/explain.h"
 #include "passes/statistics.h"
 
 namespace onnxslim {
-
-/// Why one node stayed.
-struct Explanation {
-  struct Reason {
-    std::string pattern;  // Empty if it holds for all.
-    std::string text;
-  };
-  std::string node;
-  std::vector<PortSummary> inputs;
-  std::vector<PortSummary> outputs;
-  std::vector<Reason> reasons;
-};
 
 /// What became of one model. Every table and report is drawn from these.
 struct ModelReport {
@@ -60,5 +49,6 @@ struct Totals {
 };
 
 Totals totals_of(const Reports& reports);
+bool any_was_read(const Reports& reports);
 
 }  // namespace onnxslim

@@ -113,7 +113,7 @@ Table side_by_side_table(const Reports& reports) {
   }
   Table table = statistics_table(std::move(header), columns, false);
   add_row(table, {"Multiply-accumulates", Tone::Strong}, columns, [](const Statistics& model) {
-    return model.multiply_accumulates ? count_cell(*model.multiply_accumulates) : "dynamic";
+    return model.multiply_accumulates ? count_cell(*model.multiply_accumulates) : "not known";
   });
   return table;
 }
@@ -165,6 +165,26 @@ Table check_table(const CheckResult& check) {
                           output.mismatch.empty() ? agreement : Cell(output.mismatch, Tone::Bad)});
   }
   return table;
+}
+
+Table explanation_table(const Explanation& explanation) {
+  Table table{.header = {"Why it stayed", explanation.node}, .alignment = "ll"};
+  for (const PortSummary& input : explanation.inputs) table.rows.push_back({"Input " + input.name, input.type});
+  for (const PortSummary& output : explanation.outputs) table.rows.push_back({"Output " + output.name, output.type});
+  for (const auto& [pattern, text] : explanation.reasons) {
+    table.rows.push_back({{pattern.empty() ? "Stays" : pattern, Tone::Strong}, text});
+  }
+  return table;
+}
+
+std::vector<Table> detail_tables(const ModelReport& report) {
+  if (!report.before) return {};
+  std::vector<Table> tables = {report.after ? before_after_table(report) : side_by_side_table({report})};
+  tables.push_back(rewrites_table(report));
+  if (report.check) tables.push_back(check_table(*report.check));
+  for (const Explanation& explanation : report.explanations) tables.push_back(explanation_table(explanation));
+  std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
+  return tables;
 }
 
 std::string totals_line(const Reports& reports) {

@@ -15,6 +15,9 @@ Table overview_table(const Reports& reports);
 Table rewrites_table(const ModelReport& report);
 Table phases_table(const ModelReport& report);
 Table check_table(const CheckResult& check);
+Table explanation_table(const Explanation& explanation);
+/// Those that a file shows of one model, its statistics first.
+std::vector<Table> detail_tables(const ModelReport& report);
 
 /// As in "3 models: 2 ok, 1 failed. 1,200 to 800 nodes (-33%), ...".
 std::string totals_line(const Reports& reports);
