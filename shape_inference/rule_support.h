@@ -2,7 +2,10 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 
+#include "lib/limits.h"
+#include "lib/ops/parameters.h"
 #include "shape_inference/context.h"
 
 // Steps that rules of several families share.
@@ -28,6 +31,13 @@ inline std::optional<Shape> shape_with(const Context& context, size_t index, int
   std::optional<Shape> shape = context.input(index).shape;
   if (shape) (*shape)[context.axis(axis, context.rank(index))] = size;
   return shape;
+}
+
+/// The entries of a list of sizes, unknown where only its length is known.
+inline std::optional<Shape> list_in(const Context& context, size_t index) {
+  if (auto entries = dims_in(context.node.input(index))) return entries;
+  const std::optional<int64_t> length = context.rank(index) == 1 ? context.dim(index, 0).constant() : std::nullopt;
+  return length && std::cmp_less_equal(*length, kMaxRank) ? std::optional(Shape(*length)) : std::nullopt;
 }
 
 /// The element type that an attribute names.
