@@ -79,7 +79,9 @@ Dim attention_work(const Node& node) {
   return (elements_from(node.input(0)) + elements_from(node.output())) * (dim_at(node.input(1), -2) + past);
 }
 
-Dim work_of(const Node& node) {
+}  // namespace
+
+Dim multiply_accumulates(const Node& node) {
   switch (node.op) {
     case Op::Conv:
     case Op::ConvInteger:
@@ -108,8 +110,6 @@ Dim work_of(const Node& node) {
       return node.type == "MatMulNBits" ? elements_from(node.output()) * dim_at(node.input(0), -1) : 0;
   }
 }
-
-}  // namespace
 
 std::string qualified_type(const Node& node) { return node.domain.empty() ? node.type : node.domain + "." + node.type; }
 
@@ -143,7 +143,7 @@ Statistics statistics_of(Model& model) {
 std::optional<int64_t> multiply_accumulates(const Model& model) {
   Dim total = 0;
   for_each_node(model.graph(), [&](const Node& node) {
-    const Dim work = work_of(node);
+    const Dim work = multiply_accumulates(node);
     total = node.graph == &model.graph() || work == 0 ? total + work : Dim();
   });
   return total.constant();

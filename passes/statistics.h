@@ -35,7 +35,10 @@ Statistics statistics_of(Model& model);
 /// "Conv" in the default domain, "com.microsoft.Gelu" in another.
 std::string qualified_type(const Node& node);
 
-/// Those of convolutions, matrix products, attention and recurrent layers in one run of an inferred model.
+/// Those of an inferred convolution, matrix product, attention or recurrent layer; 0 for any other node.
+Dim multiply_accumulates(const Node& node);
+
+/// Those in one run of an inferred model.
 /// Gives nothing if the number depends on a dynamic dim or on control flow.
 std::optional<int64_t> multiply_accumulates(const Model& model);
 

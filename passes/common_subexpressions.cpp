@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <unordered_map>
+
+#include "lib/eval/equality.h"
+#include "passes/duplicates.h"
+#include "patterns/guards.h"
+
+namespace onnxslim {
+namespace {
+
+constexpr uint64_t kComparedBytes = 256;
+
+bool commutes(const Node& node) {
+  static constexpr std::array kCommutative = {Op::Add,   Op::And, Op::BitwiseAnd, Op::BitwiseOr, Op::BitwiseXor,
+                                              Op::Equal, Op::Max, Op::Mean,       Op::Min,       Op::Mul,
+                                              Op::Or,    Op::Sum, Op::Xor};
+  // Before opset 7 an attribute says how the second operand broadcasts.
+  return node.inputs().size() == 2 && node.attributes.empty() && std::ranges::contains(kCommutative, node.op);
+}
+
+bool may_merge(const Node& node) {
+  return !node.kept && !node.contradictory && node.subgraphs().empty() && is_deterministic(node) &&
+         !is_quantization(node) && !is_quantized_operator(node);
+}
+
+bool same_attribute(const Attribute& a, const Attribute& b) {
+  if (a.name != b.name || a.value.index() != b.value.index()) return false;
+  if (const auto* tensor = std::get_if<TensorPtr>(&a.value))
+    return are_identical(**tensor, *std::get<TensorPtr>(b.value));
+  return a.value == b.value;
+}
+
+/// Whether `twin` gives all that `node` gives, from equal operands.
+bool stands_in_for(const Node& twin, const Node& node) {
+  const auto covers = [](const Value* given, const Value* needed) { return given || !needed; };
+  return twin.op == node.op && twin.type == node.type && twin.domain == node.domain &&
+         std::ranges::equal(twin.outputs, node.outputs, covers) &&
+         std::ranges::is_permutation(twin.attributes, node.attributes, same_attribute);
+}
+
+size_t hash_of_attributes(const Node& node) {
+  size_t sum = 0;  // Whatever their order.
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* number = std::get_if<int64_t>(&attribute.value)) sum += mix_hash(1, *number);
+    if (const auto* number = std::get_if<float>(&attribute.value)) sum += mix_hash(2, std::bit_cast<uint32_t>(*number));
+    if (const auto* list = std::get_if<Ints>(&attribute.value)) sum += std::ranges::fold_left(*list, 3, mix_hash);
+    if (const auto* tensor = std::get_if<TensorPtr>(&attribute.value)) sum += hash_of_sample(**tensor);
+  }
+  return sum;
+}
+
+class Merger {
+ public:
+  explicit Merger(Session& session) : session_(session), numbers_(session.model.value_id_limit()) {}
+
+  /// A node is also compared with those of the graphs around it.
+  void merge_in(Graph& graph) {
+    Table& table = scopes_.emplace_back();
+    for (Node* node : graph.sorted_nodes()) {
+      if (!may_merge(*node)) continue;
+      Entry entry{.node = node, .operands = operands_of(*node)};
+      const size_t seed = mix_hash(static_cast<size_t>(node->op), hash_of_attributes(*node));
+      const size_t hash = std::ranges::fold_left(entry.operands, seed, mix_hash);
+      if (const Node* twin = find_twin(hash, entry); twin && session_.may_step()) {
+        merge(*node, *twin);
+      } else {
+        table.emplace(hash, std::move(entry));
+      }
+    }
+    for (const Node* node : graph.nodes()) {
+      for (Graph* subgraph : node->subgraphs()) merge_in(*subgraph);
+    }
+    scopes_.pop_back();
+  }
+
+ private:
+  struct Entry {
+    const Node* node = nullptr;
+    std::vector<uint32_t> operands;
+  };
+  using Table = std::unordered_multimap<size_t, Entry>;
+
+  /// Equal values have one number, which is never 0.
+  uint32_t number_of(const Value& value) {
+    if (!value.constant || value.constant->byte_size() > kComparedBytes) return value.id + 1;
+    uint32_t& number = numbers_[value.id];
+    if (number == 0) {
+      const Value* first = small_constants_.try_emplace(hash_of_all(*value.constant), &value).first->second;
+      number = (are_identical(*first->constant, *value.constant) ? first->id : value.id) + 1;
+    }
+    return number;
+  }
+
+  std::vector<uint32_t> operands_of(const Node& node) {
+    std::vector<uint32_t> operands;
+    for (const Value* input : node.inputs()) operands.push_back(input ? number_of(*input) : 0);
+    while (!operands.empty() && operands.back() == 0) operands.pop_back();
+    if (commutes(node)) std::ranges::sort(operands);
+    return operands;
+  }
+
+  const Node* find_twin(size_t hash, const Entry& entry) const {
+    for (const Table& table : scopes_) {
+      for (auto [at, end] = table.equal_range(hash); at != end; ++at) {
+        const Entry& known = at->second;
+        if (known.operands == entry.operands && stands_in_for(*known.node, *entry.node)) return known.node;
+      }
+    }
+    return nullptr;
+  }
+
+  void merge(Node& node, const Node& twin) {
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      if (node.outputs[index]) replace_all_uses(*node.outputs[index], *twin.outputs[index]);
+    }
+    node.graph->erase(node);
+    session_.record("CommonSubexpressions", 1);
+  }
+
+  Session& session_;
+  std::vector<Table> scopes_;
+  std::vector<uint32_t> numbers_;  // By value id.
+  std::unordered_map<size_t, const Value*> small_constants_;
+};
+
+}  // namespace
+
+void merge_common_subexpressions(Session& session) { Merger(session).merge_in(session.model.graph()); }
+
+}  // namespace onnxslim
