@@ -12,6 +12,7 @@ struct Pass {
   std::string_view name;
   void (*run)(Session&) = nullptr;
   std::string_view summary;
+  bool follows_patterns = false;  // The others run before the patterns.
 };
 
 /// The passes of one round, in order. Each may rely on the model being inferred, and leaves it so.

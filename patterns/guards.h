@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/ir/node.h"
+#include "patterns/options.h"
 
 // Nodes that no rewrite may treat as ordinary.
 namespace onnxslim {
@@ -10,6 +11,12 @@ bool is_quantization(const Node& node);
 
 /// An operator that reads a DequantizeLinear: a runtime takes the two as one quantized operator.
 bool is_quantized_operator(const Node& node);
+
+/// Whether --keep-nodes names the node or one of its outputs, or --keep-ops its operator.
+bool is_kept_by_user(const Node& node, const Options& options);
+
+/// An operator that may do more than compute its outputs, so it stays even if nothing reads them.
+bool is_unknown(const Node& node);
 
 /// Whether equal inputs surely give equal outputs. False for random and unknown operators, in subgraphs too.
 bool is_deterministic(const Node& node);

@@ -31,8 +31,8 @@ class Patch final : public Builder {
   Values add_like(const Node& node, Values inputs, Attributes attributes);
   Value* add_like(const Node& node, Values inputs) { return add_like(node, std::move(inputs), node.attributes)[0]; }
 
-  /// `x` under a shape with as many elements: `x` itself, or one Squeeze, Unsqueeze or Reshape with constant
-  /// parameters that is right for empty tensors too. Null if there is none.
+  /// `x` under a shape with as many elements: `x` itself, or one view operator with constant parameters that
+  /// is right for empty tensors too. Null if there is none.
   Value* reshape(Value* x, const Shape& shape);
 
   /// A null replacement makes the driver refuse the patch.
@@ -40,7 +40,8 @@ class Patch final : public Builder {
   /// Replaces the root's first output.
   Verdict replace_root(Value* replacement) { return replace(root_.output(), replacement); }
 
-  /// Whether every new node accepts its inputs, and each replacement has the type and shape of what it replaces.
+  /// Whether every new node accepts its inputs, and each replacement has the type and shape of what it replaces, as
+  /// far as inference knows them: where a rank is unknown, the pattern alone vouches for the shape.
   Verdict check() const;
   /// Puts the new nodes in, erases those that nothing reads any more, and returns the nodes whose surroundings changed.
   /// It records the step under `rewrite`.
@@ -60,6 +61,7 @@ class Patch final : public Builder {
 
  private:
   Values stage(Node& node);
+  bool has_shape_of(const Value& replacement, const Value& old) const;
   bool is_new(const Value& value) const { return value.id >= first_value_id_; }
 
   Session& session_;
