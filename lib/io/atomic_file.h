@@ -30,6 +30,8 @@ class AtomicFile {
 
   /// Waits until the contents are on the disk.
   void sync();
+  /// Gives the file another name, which must be free. False where the file system has no hard links.
+  bool link_as(const std::string& path) const;
   /// Gives the file its name, after a sync if that replaces another.
   void commit();
 
@@ -46,6 +48,8 @@ class AtomicFile {
 std::string through_links(const std::string& path);
 /// The folder that holds `path`; "." for a bare name.
 std::string folder_of(const std::string& path);
+/// A path in the same folder that no file has.
+std::string unique_path(const std::string& neighbour, std::string_view extension);
 
 /// Writes a report or the like whole or not at all, through links.
 void write_file(const std::string& path, std::string_view contents);

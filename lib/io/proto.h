@@ -7,6 +7,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "lib/io/import.h"
 #include "lib/ir/model.h"
 
 // The bridge to libonnx's message classes, for its checker, version converter, inference and function bodies.
@@ -35,11 +36,6 @@ TensorPtr from_proto(const onnx::TensorProto& proto);
 
 onnx::TypeProto to_proto(const DeclaredType& type);
 DeclaredType from_proto(const onnx::TypeProto& proto);
-
-struct FunctionBody {
-  std::vector<Node*> nodes;     // In the function's order, and in no graph yet. Constant nodes have become constants.
-  std::vector<Value*> outputs;  // One for each of the function's.
-};
 
 /// The function's nodes for `graph`, reading `inputs` (null for one that is left out). References to attributes
 /// take those of `call`, then the function's defaults.
