@@ -11,8 +11,11 @@ namespace onnxslim {
 Patterns activation_patterns();
 Patterns normalization_patterns();
 Patterns softmax_patterns();
+Patterns reduction_fusion_patterns();
 
 // weights
+Patterns affine_patterns();
+Patterns linear_patterns();
 
 // layout
 

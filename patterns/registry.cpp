@@ -13,8 +13,11 @@ const Patterns& all_patterns() {
     all.append_range(activation_patterns());
     all.append_range(normalization_patterns());
     all.append_range(softmax_patterns());
+    all.append_range(reduction_fusion_patterns());
 
     // weights
+    all.append_range(affine_patterns());
+    all.append_range(linear_patterns());
 
     // layout
 

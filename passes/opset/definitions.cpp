@@ -1,8 +1,11 @@
 #include "passes/opset/definitions.h"
 
+#include <algorithm>
 #include <limits>
 #include <numbers>
 #include <numeric>
+
+#include "patterns/reductions.h"
 
 namespace onnxslim {
 namespace {
@@ -30,26 +33,26 @@ double largest_finite(DType dtype) {
 }
 
 Values define_reduction(const Node& node, Editor& editor) {
+  const auto [op, inner, outer] = *std::ranges::find(kReductionDefinitions, node.op, &ReductionDefinition::op);
   const DType dtype = node.input(0)->dtype();
   const DType real = is_float(dtype) ? dtype : DType::Double;
-  const auto to_real = [&](Value* value) { return real == dtype ? value : editor.cast(value, real); };
-  const auto back = [&](Value* value) { return Values{real == dtype ? value : editor.cast(value, dtype)}; };
   const bool keepdims = node.int_or("keepdims", 1) != 0;
-  const auto sum = [&](Value* terms) { return reduce_like(node, editor, Op::ReduceSum, terms, keepdims); };
   Value* x = node.input(0);
-  if (node.op == Op::ReduceSumSquare) return {sum(editor.add(Op::Mul, {x, x}))};
-  if (node.op == Op::ReduceL1) return {sum(editor.add(Op::Abs, {x}))};
-  if (node.op == Op::ReduceL2) return back(editor.add(Op::Sqrt, {to_real(sum(editor.add(Op::Mul, {x, x})))}));
-  if (node.op == Op::ReduceLogSum) return back(editor.add(Op::Log, {to_real(sum(x))}));
-
-  // The maximum is kept finite, so that a row of infinities does not give NaN.
-  if (editor.opset() < 8) return {};
-  x = to_real(x);
-  Value* top = reduce_like(node, editor, Op::ReduceMax, x, true);
-  top = editor.add(Op::Max, {top, editor.scalar(real, -largest_finite(real))});
-  top = editor.add(Op::Min, {top, editor.scalar(real, largest_finite(real))});
-  Value* log = editor.add(Op::Log, {sum(editor.add(Op::Exp, {editor.add(Op::Sub, {x, top})}))});
-  return back(editor.add(Op::Add, {log, keepdims ? top : reduce_like(node, editor, Op::ReduceMax, top, false)}));
+  Value* top = nullptr;
+  if (inner == Op::Exp) {  // The maximum is kept finite, so that a row of infinities does not give NaN.
+    if (editor.opset() < 8) return {};
+    x = editor.cast(x, real);
+    top = editor.add(Op::Max,
+                     {reduce_like(node, editor, Op::ReduceMax, x, true), editor.scalar(real, -largest_finite(real))});
+    top = editor.add(Op::Min, {top, editor.scalar(real, largest_finite(real))});
+    x = editor.add(Op::Sub, {x, top});
+  }
+  if (inner != Op::Identity) x = editor.add(inner, Values(inner == Op::Mul ? 2 : 1, x));
+  x = reduce_like(node, editor, Op::ReduceSum, x, keepdims);
+  if (outer == Op::Identity) return {x};
+  x = editor.add(outer, {real == dtype || top ? x : editor.cast(x, real)});
+  if (top) x = editor.add(Op::Add, {x, keepdims ? top : reduce_like(node, editor, Op::ReduceMax, top, false)});
+  return {real == dtype ? x : editor.cast(x, dtype)};
 }
 
 Values define_softmax(const Node& node, Editor& editor) {
@@ -160,10 +163,9 @@ Values define_bernoulli(const Node& node, Editor& editor) {
 }  // namespace
 
 Definition definition_of(Op op) {
+  if (std::ranges::contains(kReductionDefinitions, op, &ReductionDefinition::op)) return define_reduction;
   // clang-format off
   switch (op) {
-    case Op::ReduceSumSquare: case Op::ReduceL1: case Op::ReduceL2: case Op::ReduceLogSum: case Op::ReduceLogSumExp:
-      return define_reduction;
     case Op::Softmax: case Op::LogSoftmax: return define_softmax;
     case Op::Hardmax: return define_hardmax;
     case Op::DepthToSpace: case Op::SpaceToDepth: return define_block_move;
