@@ -42,6 +42,7 @@ set_property(SOURCE apps/version.cpp PROPERTY COMPILE_DEFINITIONS ONNXSLIM_VERSI
 
 add_executable(onnxslim-cpp apps/main.cpp)
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim_apps)
+include(cmake/install.cmake)
 
 find_package(Catch2 3 CONFIG)
 if(Catch2_FOUND)

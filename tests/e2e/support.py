@@ -1,11 +1,14 @@
 """Runs the built tool. To compare and count what it wrote, see equivalence.py."""
 
+import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import onnx
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("ONNXSLIM_CPP_BINARY", ROOT / "build/bin/onnxslim-cpp"))
@@ -48,3 +51,13 @@ def slim(model: onnx.ModelProto | Path, *flags: object) -> onnx.ModelProto:
         target = Path(folder, "out.onnx")
         run(source, target, *flags)
         return onnx.load(target)
+
+
+def report_of(*arguments: object, status: int = 0) -> dict:
+    """What --json says of the first model."""
+    return json.loads(run(*arguments, "--json", "-", status=status).stdout)["models"][0]
+
+
+def program(name: str) -> str:
+    """The path of a program that the test cannot do without."""
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
