@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "apps/arguments/words.h"
 #include "lib/io/npy.h"
 #include "lib/suggest.h"
 #include "passes/explain.h"
@@ -70,8 +71,11 @@ CheckOptions check_options_for(const Settings& settings) {
   CheckOptions options{.shapes = settings.check_shapes,
                        .rtol = settings.rtol,
                        .atol = settings.atol,
-                       .to_half = settings.dtype == DType::Float16,
-                       .custom_op_libraries = settings.custom_ops};
+                       .to_half = settings.dtype == DType::Float16};
+  // The loader would look for a bare name everywhere but here.
+  for (const std::string& library : settings.custom_ops) {
+    options.custom_op_libraries.push_back(!library.contains('/') && is_present(library) ? "./" + library : library);
+  }
   for (const InputFile& file : settings.check_files) options.values[file.name] = read_npy(file.path);
   return options;
 }

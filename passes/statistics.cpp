@@ -3,20 +3,26 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "lib/io/plan.h"
+
 namespace onnxslim {
 namespace {
 
-// Export needs one for each output that cannot simply take its port's name.
-int64_t identities_added_on_export(const Graph& graph) {
-  std::unordered_set<const Value*> named;
+// Only the plan of the file knows, but making one is dear, and an output that its own graph computes once needs none.
+int64_t identities_added_on_export(Model& model) {
+  bool may_need_any = false;
+  for_each_graph(model.graph(), [&](const Graph& graph) {
+    std::unordered_set<const Value*> seen;
+    for (const Value* value : graph.outputs()) {
+      may_need_any = may_need_any || !value->producer || value->graph != &graph || !seen.insert(value).second;
+    }
+  });
+  if (!may_need_any) return 0;
+  const Plan plan(model);
   int64_t count = 0;
-  for (size_t index = 0; index < graph.outputs().size(); ++index) {
-    const Value* value = graph.outputs()[index];
-    const bool is_local = value->graph == &graph;
-    const bool has_that_name = is_local && value->name == graph.output_ports[index].name;
-    const bool can_be_renamed = is_local && (value->producer || value->constant) && named.insert(value).second;
-    if (!has_that_name && !can_be_renamed) ++count;
-  }
+  for_each_graph(model.graph(), [&](const Graph& graph) {
+    count += std::ranges::count(plan.of(graph).outputs, OutputForm::Identity, &PlannedOutput::form);
+  });
   return count;
 }
 
@@ -134,8 +140,8 @@ Statistics statistics_of(Model& model) {
       count_constants(node->inputs());
     }
     count_constants(graph.outputs());
-    if (const int64_t added = identities_added_on_export(graph)) statistics.operators["Identity"] += added;
   });
+  if (const int64_t added = identities_added_on_export(model)) statistics.operators["Identity"] += added;
   for (const auto& [type, count] : statistics.operators) statistics.nodes += count;
   return statistics;
 }

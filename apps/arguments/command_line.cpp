@@ -66,7 +66,7 @@ void add_slimming_flags(Flags& flags, Settings& settings) {
   flags.value("--opset", "N", settings.opset, "Convert to this opset first, and fuse what it offers")
       ->check(CLI::Range(7, kNewestOpset));
   flags.list("--fuse-ops", "OP...", options.fuse_ops, "Introduce these operators too", fusable_operators_named);
-  flags.list("--expand-ops", "OP...", options.expand_ops, "Write these operators out", operators_named);
+  flags.list("--expand-ops", "OP...", options.expand_ops, "Write these operators out", expandable_operators_named);
   flags.list("--keep-nodes", "NAME...", settings.keep_nodes, "Leave these nodes as they are");
   flags.list("--keep-ops", "OP...", options.keep_ops, "Leave nodes of these types as they are", operators_named);
   flags.list("--skip-optimizations", "NAME...", options.skipped, "Do not run these passes", rewrites_named);

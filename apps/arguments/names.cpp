@@ -4,6 +4,7 @@
 
 #include "lib/error.h"
 #include "lib/suggest.h"
+#include "passes/expand_ops.h"
 #include "passes/passes.h"
 #include "patterns/pattern.h"
 #include "shape_inference/registry.h"
@@ -38,6 +39,24 @@ const std::vector<Alias>& onnxslim_aliases() {
       {"dead_node_elimination", {"DeadCode"}},
       {"subexpression_elimination", {"CommonSubexpressions"}},
       {"weight_tying", {"DuplicateWeights"}},
+      {"EliminationConcat", {"NestedConcat"}},
+      {"EliminationReshape", {}},
+      {"EliminationReshapeAs", {"ShapeCode"}},
+      {"EliminationSlice", {"SliceChain"}},
+      {"EliminationTranspose", {}},
+      {"EliminationUnsqueeze", {}},
+      {"FusionConcatReshape", {"ShapeCode"}},
+      {"FusionConvAdd", {"AffineIntoProducer"}},
+      {"FusionConvBN", {"AffineIntoProducer"}},
+      {"FusionConvMul", {"AffineIntoProducer"}},
+      {"FusionConvTransposeAdd", {"AffineIntoProducer"}},
+      {"FusionConvTransposeBN", {"AffineIntoProducer"}},
+      {"FusionConvTransposeMul", {"AffineIntoProducer"}},
+      {"FusionGemm", {"Gemm"}},
+      {"FusionGemmAdd", {"AffineIntoProducer"}},
+      {"FusionGemmMul", {"AffineIntoProducer"}},
+      {"FusionPadConv", {"PadIntoWindow"}},
+      {"FusionReduce", {}},
   };
   return kAliases;
 }
@@ -88,6 +107,14 @@ Words operators_named(const Words& words) {
     } else {
       types.push_back(typed);
     }
+  }
+  return types;
+}
+
+Words expandable_operators_named(const Words& words) {
+  Words types = operators_named(words);
+  for (const std::string& type : types) {
+    if (!is_expandable(type)) throw Error("there is no definition to write '" + type + "' out as");
   }
   return types;
 }

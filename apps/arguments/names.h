@@ -22,6 +22,9 @@ Words rewrites_named(const Words& words);
 /// Operator types without their domain. A name that is near no standard one is taken for a vendor's.
 Words operators_named(const Words& words);
 
+/// The same, of operators that can be written out.
+Words expandable_operators_named(const Words& words);
+
 /// The same, of operators that some pattern introduces.
 Words fusable_operators_named(const Words& words);
 

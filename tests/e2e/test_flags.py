@@ -81,6 +81,7 @@ def test_the_page_of_patterns_is_current():
         ("a --forbid-ops Shpe", "did you mean 'Shape'"),
         ("a --fuse-ops Relu", "no pattern fuses 'Relu'"),
         ("a --expand-ops Gelo", "did you mean 'Gelu'"),
+        ("a --expand-ops Conv", "no definition"),
         ("--list-patterns pdf", "--list-patterns"),
         ("a --json b.onnx", "has the name of a model"),
         ("a --json - --markdown -", "given twice"),
