@@ -1,0 +1,55 @@
+#include "tests/fuzz/schemas.h"
+
+#include <onnx/inliner/inliner.h>
+#include <onnx/shape_inference/implementation.h>
+
+namespace onnxslim::fuzz {
+
+int input_slot(const onnx::OpSchema& schema, const std::string& attribute) {
+  static const std::map<std::string, std::string> kRenamed{{"value", "constant_value"}, {"k", "K"}};
+  const std::string& name = kRenamed.contains(attribute) ? kRenamed.at(attribute) : attribute;
+  const auto found = std::ranges::find(schema.inputs(), name, &onnx::OpSchema::FormalParameter::GetName);
+  return found == schema.inputs().end() ? -1 : static_cast<int>(found - schema.inputs().begin());
+}
+
+void set_input(onnx::NodeProto& node, int slot, const std::string& name) {
+  while (node.input_size() <= slot) node.add_input();
+  node.set_input(slot, name);
+}
+
+onnx::TensorProto as_input(const AttributeValue& value, DType data) {
+  if (const auto* number = std::get_if<double>(&value)) return make_tensor(data, {}, {*number});
+  if (const auto* number = std::get_if<int64_t>(&value)) return make_ints({1}, {*number});
+  const Ints& list = std::get<Ints>(value);
+  return make_ints({std::ssize(list)}, list);
+}
+
+onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool strict) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.clear_output();
+  graph.clear_value_info();
+  for (auto& input : *graph.mutable_input()) *input.mutable_type() = make_type(dtype_of(input), run.dims_of(input));
+  onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
+                                     onnx::ShapeInferenceOptions(false, strict ? 1 : 0, true));
+  return model;
+}
+
+void declare_outputs(Trial& trial) {
+  const onnx::GraphProto inferred = inferred_for(trial.model, trial.runs.front(), false).graph();
+  require(trial.graph().output_size() > 0);
+  for (auto& output : *trial.graph().mutable_output()) {
+    for (const auto* values : {&inferred.value_info(), &inferred.input()}) {
+      const auto found = std::ranges::find(*values, output.name(), &onnx::ValueInfoProto::name);
+      if (found != values->end()) *output.mutable_type() = found->type();
+    }
+    onnx::TypeProto* type = output.mutable_type();
+    require(type->value_case() != onnx::TypeProto::VALUE_NOT_SET);
+    if (type->has_sequence_type()) type = type->mutable_sequence_type()->mutable_elem_type();
+    if (!type->tensor_type().has_shape()) continue;
+    for (auto& dim : *type->mutable_tensor_type()->mutable_shape()->mutable_dim()) dim.Clear();
+  }
+}
+
+void inline_functions(onnx::ModelProto& model) { onnx::inliner::InlineLocalFunctions(model); }
+
+}  // namespace onnxslim::fuzz

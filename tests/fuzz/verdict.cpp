@@ -1,0 +1,213 @@
+#include "tests/fuzz/verdict.h"
+
+#include <fmt/ranges.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+
+#include "lib/error.h"
+#include "lib/io/model_file.h"
+#include "passes/convert_opset.h"
+#include "passes/pipeline.h"
+#include "tests/fuzz/referee.h"
+#include "tests/fuzz/shared.h"
+#include "tests/support/agreement.h"
+#include "tests/support/text_case.h"
+
+namespace onnxslim::fuzz {
+namespace {
+
+/// Ends a trial early.
+struct Decided : std::exception {
+  Decided(Outcome what, std::string why) : outcome(what), detail(std::move(why)) {}
+  Outcome outcome;
+  std::string detail;
+};
+
+void cap_resources() {
+  const itimerval cpu_time{.it_value = {.tv_sec = 2}};
+  setitimer(ITIMER_PROF, &cpu_time, nullptr);
+#ifndef __SANITIZE_ADDRESS__
+  const rlimit memory{1 << 30, 1 << 30};
+  setrlimit(RLIMIT_DATA, &memory);
+#endif
+}
+
+bool same_ports(const onnx::GraphProto& before, const onnx::GraphProto& after) {
+  const auto same = [](const auto& a, const auto& b) { return a.name() == b.name() && dtype_of(a) == dtype_of(b); };
+  return std::ranges::equal(before.input(), after.input(), same) &&
+         std::ranges::equal(before.output(), after.output(), same);
+}
+
+class Examination {
+ public:
+  Examination(const Trial& trial, volatile Outcome& if_killed)
+      : trial_(trial), if_killed_(if_killed), original_(trial.model.SerializeAsString()) {}
+
+  Names fired;
+  const std::string& result() const { return result_; }
+
+  void run() {
+    stage(Outcome::Invalid, &Examination::run_original);
+    stage(Outcome::Fails, &Examination::slim_original);
+    stage(Outcome::Malformed, &Examination::check_form);
+    stage(Outcome::Differs, &Examination::run_result);
+    stage(Outcome::WrongShapes, &Examination::check_annotations);
+    stage(Outcome::NotRepeatable, &Examination::slim_again);
+    if (trial_.is_thorough) stage(Outcome::RuntimeOptimizer, &Examination::run_optimized);
+  }
+
+ private:
+  struct Sample {
+    const Run& run;
+    Feed feed;
+    Results expected;
+  };
+
+  /// A step returns what is wrong, or nothing. That, an exception or a crash all mean `failure`.
+  void stage(Outcome failure, std::string (Examination::*step)()) {
+    if_killed_ = failure;
+    std::string why;
+    try {
+      why = (this->*step)();
+    } catch (const Decided&) {
+      throw;
+    } catch (const std::exception& error) {
+      why = error.what();
+    }
+    if (!why.empty()) throw Decided(failure, why);
+  }
+
+  std::string run_original() {
+    const auto session = RuntimeSession::from_bytes(original_);
+    for (const Run& run : trial_.runs) {
+      Feed feed = run.feed(trial_.model.graph());
+      if (auto results = try_run(session, feed)) samples_.push_back({run, std::move(feed), std::move(*results)});
+    }
+    return samples_.empty() ? "the original accepts no feed" : "";
+  }
+
+  std::string slimmed(const std::string& bytes, bool converts) {
+    const auto model = read_bytes(bytes);
+    try {
+      if (converts) convert_opset(*model, trial_.target_opset, trial_.options.inference);
+    } catch (const Error& error) {
+      throw Decided(Outcome::NotConverted, error.what());
+    }
+    Session session(*model, trial_.options);
+    slim(session);
+    for (const auto& [name, tally] : session.journal.by_rewrite) {
+      if (!std::ranges::contains(fired, name)) fired.push_back(name);
+    }
+    return serialize_model(*model);
+  }
+
+  std::string slim_original() {
+    result_ = slimmed(original_, trial_.target_opset != 0);
+    return parsed_.ParseFromString(result_) ? "" : "the result does not parse";
+  }
+
+  std::string check_form() {
+    const std::string invalid = test::checker_error(result_);
+    if (!invalid.empty() && test::checker_error(original_).empty()) return invalid;
+    if (trial_.model.ir_version() >= 4 && !same_ports(trial_.model.graph(), parsed_.graph()))
+      return "the interface changed";
+    if (trial_.target_opset != 0) return opset_of(parsed_) == trial_.target_opset ? "" : "it has another opset";
+    const bool may_grow = trial_.options.size_threshold || !trial_.options.expand_ops.empty();
+    if (!may_grow && result_.size() > (original_.size() * 21 / 20) + 32768)
+      throw Decided(Outcome::Grows, "by the size rule");
+    return opset_of(parsed_) == opset_of(trial_.model) ? "" : "the opset changed";
+  }
+
+  /// Returns the fault, unless the original leaves this run open; such a trial does not count as one that agrees.
+  std::string blame(const Sample& sample, const std::optional<Results>& actual, const std::string& fault) {
+    const Outcome stage = if_killed_;
+    if_killed_ = Outcome::Undecided;
+    const std::string excuse = why_undecided(trial_, sample.run, sample.expected, actual);
+    if (!excuse.empty()) throw Decided(Outcome::Undecided, fault + ", but " + excuse);
+    if_killed_ = stage;
+    return fault;
+  }
+
+  std::string run_result() {
+    const auto session = RuntimeSession::from_bytes(result_);
+    for (const Sample& sample : samples_) {
+      std::optional<Results> actual;
+      std::string why;
+      try {
+        actual = session.run(sample.feed);
+        why = difference(sample.expected, *actual);
+      } catch (const Error& error) {
+        why = error.what();
+      }
+      if (!why.empty()) return blame(sample, actual, why);
+    }
+    return {};
+  }
+
+  std::string check_annotations() {
+    if (parsed_.graph().value_info().empty()) return {};
+    const std::string why = false_annotation(parsed_, samples_.back().feed);
+    return why.empty() ? why : blame(samples_.back(), std::nullopt, why);
+  }
+
+  std::string slim_again() {
+    if (trial_.is_thorough && slimmed(original_, trial_.target_opset != 0) != result_)
+      return "a second run gives other bytes";
+    const std::string again = slimmed(result_, false);
+    return again == result_ ? "" : "slimming the result gives\n" + to_text(again);
+  }
+
+  /// The result is right by now, so a difference here is a fault of the runtime's own rewrites.
+  std::string run_optimized() {
+    const Sample& sample = samples_.front();
+    const auto difference_of = [&](const std::string& model) -> std::string {
+      try {
+        return difference(sample.expected, RuntimeSession::from_bytes(model, {.optimize = true}).run(sample.feed));
+      } catch (const Error& error) {
+        return error.what();
+      }
+    };
+    const std::string why = difference_of(result_);
+    return why.empty() || !difference_of(original_).empty() ? "" : why;
+  }
+
+  const Trial& trial_;
+  volatile Outcome& if_killed_;
+  std::string original_;
+  std::vector<Sample> samples_;
+  std::string result_;
+  onnx::ModelProto parsed_;
+};
+
+}  // namespace
+
+Verdict judge(const Trial& trial, volatile Outcome& if_killed) {
+  cap_resources();
+  Examination examination(trial, if_killed);
+  try {
+    examination.run();
+    return {.fired = examination.fired};
+  } catch (const Decided& decided) {
+    const bool shows_result = decided.outcome >= Outcome::Undecided && !examination.result().empty();
+    return {decided.outcome, decided.detail + (shows_result ? "\nThe result is\n" + to_text(examination.result()) : ""),
+            examination.fired};
+  }
+}
+
+Verdict judge_isolated(const Trial& trial) {
+  static auto& outcome = make_shared_with_children<Outcome>();
+  try {
+    const std::string answer = run_isolated([&] {
+      const Verdict verdict = judge(trial, outcome);
+      outcome = verdict.outcome;
+      return fmt::format("{}\n{}", fmt::join(verdict.fired, " "), verdict.detail);
+    });
+    const size_t end = answer.find('\n');
+    return {outcome, answer.substr(end + 1), test::split(answer.substr(0, end))};
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    return {outcome, "killed" + message.substr(std::min(message.size(), message.find(':')))};
+  }
+}
+
+}  // namespace onnxslim::fuzz
