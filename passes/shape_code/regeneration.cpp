@@ -29,7 +29,7 @@ std::vector<Shape> other_reshape_targets(const Node& reshape) {
     if (plainest[axis] == (*to)[axis]) plainest[axis] = written[axis];
   }
   const auto open = std::ranges::count_if(plainest, [](Dim entry) { return !provably_nonnegative(entry); });
-  return open > 1 ? std::vector{spelt_out} : std::vector{spelt_out, plainest};
+  return {spelt_out, open > 1 ? spelt_out : plainest};
 }
 
 // An Expand may be given its result's shape, or 1 wherever its input has the size already.
