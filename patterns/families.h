@@ -6,12 +6,22 @@
 namespace onnxslim {
 
 // removals
+Patterns no_op_patterns();
+Patterns cast_patterns();
+Patterns arithmetic_patterns();
+Patterns clamp_patterns();
+Patterns condition_patterns();
+Patterns broadcast_patterns();
+Patterns slice_patterns();
+Patterns concat_patterns();
+Patterns gather_patterns();
 
 // fusions
 Patterns activation_patterns();
 Patterns normalization_patterns();
 Patterns softmax_patterns();
 Patterns reduction_fusion_patterns();
+Patterns pooling_patterns();
 
 // weights
 Patterns affine_patterns();

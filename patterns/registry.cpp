@@ -8,12 +8,22 @@ const Patterns& all_patterns() {
     Patterns all;
     // Removals come first, then fusions, which need their parts as the exporter wrote them.
     // removals
+    all.append_range(no_op_patterns());
+    all.append_range(cast_patterns());
+    all.append_range(arithmetic_patterns());
+    all.append_range(clamp_patterns());
+    all.append_range(condition_patterns());
+    all.append_range(broadcast_patterns());
+    all.append_range(slice_patterns());
+    all.append_range(concat_patterns());
+    all.append_range(gather_patterns());
 
     // fusions
     all.append_range(activation_patterns());
     all.append_range(normalization_patterns());
     all.append_range(softmax_patterns());
     all.append_range(reduction_fusion_patterns());
+    all.append_range(pooling_patterns());
 
     // weights
     all.append_range(affine_patterns());
