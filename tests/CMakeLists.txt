@@ -6,12 +6,10 @@ add_executable(unit-tests ${support_sources} ${unit_sources})
 target_link_libraries(unit-tests PRIVATE onnxslim_apps Catch2::Catch2WithMain)
 set_source_files_properties(support/text_case.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 
-<<<<<<< Updated upstream
 add_library(custom-op MODULE custom_op/twice.cpp)
 target_include_directories(custom-op SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 set_target_properties(custom-op PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(unit-tests custom-op)
-=======
+
 add_executable(fuzz-rewrites ${fuzz_sources} support/agreement.cpp support/text_case.cpp)
 target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps)
->>>>>>> Stashed changes
