@@ -25,13 +25,6 @@ bool may_merge(const Node& node) {
          !is_quantization(node) && !is_quantized_operator(node);
 }
 
-bool same_attribute(const Attribute& a, const Attribute& b) {
-  if (a.name != b.name || a.value.index() != b.value.index()) return false;
-  if (const auto* tensor = std::get_if<TensorPtr>(&a.value))
-    return are_identical(**tensor, *std::get<TensorPtr>(b.value));
-  return a.value == b.value;
-}
-
 /// Whether `twin` gives all that `node` gives, from equal operands.
 bool stands_in_for(const Node& twin, const Node& node) {
   const auto covers = [](const Value* given, const Value* needed) { return given || !needed; };

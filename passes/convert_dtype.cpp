@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "lib/eval/arrays.h"
-#include "lib/ops/builder.h"
+#include "lib/ops/inserter.h"
 #include "passes/precision/needs.h"
 #include "passes/precision/plan.h"
 #include "passes/precision/signature.h"
@@ -11,24 +11,6 @@
 
 namespace onnxslim {
 namespace {
-
-/// Puts nodes right after the one that makes a value.
-class BuilderAfter final : public Builder {
- public:
-  BuilderAfter(Model& model, const Value& value)
-      : Builder(model.opset()), graph_(*value.graph), position_(value.producer ? value.producer->position : 0) {}
-
-  Values add_node(Op op, Values inputs, Attributes attributes, size_t output_count) override {
-    Node& node = graph_.model->new_node(graph_, op, std::move(inputs), std::move(attributes), output_count);
-    graph_.insert(node, position_);
-    return node.outputs;
-  }
-  Value* constant(TensorPtr tensor) override { return graph_.add_constant(std::move(tensor)); }
-
- private:
-  Graph& graph_;
-  uint32_t position_;
-};
 
 /// Carries out a plan. Values keep their old inferred types meanwhile.
 class Converter {
@@ -81,7 +63,7 @@ class Converter {
     if (value.constant && !saturates)
       return twin = value.graph->add_constant(settled(converted(value.constant, dtype)), value.name);
 
-    BuilderAfter builder(model_, value);
+    Inserter builder(*value.graph, value.producer ? value.producer->position : 0);
     Value* source = &value;
     if (saturates) {
       source = builder.clip(source, {.low = -kLargestHalf, .high = kLargestHalf});

@@ -1,7 +1,6 @@
-#include <unordered_set>
-
+#include "lib/ops/control_flow.h"
 #include "lib/dim/dim_table.h"
-#include "lib/ops/sequences.h"
+#include "shape_inference/outer_symbols.h"
 #include "shape_inference/registry.h"
 #include "shape_inference/rule_support.h"
 #include "shape_inference/type_algebra.h"
@@ -14,36 +13,6 @@ namespace {
 constexpr int kMaxPasses = 4;
 constexpr int kMaxEnclosingLoops = 3;
 
-/// Keeps the symbols of a node's subgraphs inside them: each stands for another size in every iteration.
-class OuterSymbols {
- public:
-  explicit OuterSymbols(const Context& context) {
-    DimTable& table = context.model().dims();
-    std::vector<Value*> visible = captured_values(context.node);
-    visible.append_range(context.node.inputs());
-    const auto note = [&](Dim dim) {
-      any_atom(table.resolve(dim), [&](const Atom& atom) {
-        symbols_.insert(&atom);
-        return false;
-      });
-      return dim;
-    };
-    for (const Value* value : visible) {
-      if (value && !value->constant) map_dims(value->type, note);
-    }
-  }
-
-  Type seen_from_outside(const Type& type) const {
-    const auto is_inner = [&](const Atom& atom) {
-      return atom.is_symbol() && atom.kind != AtomKind::InputDim && !symbols_.contains(&atom);
-    };
-    return map_dims(type, [&](Dim dim) { return any_atom(dim, is_inner) ? Dim() : dim; });
-  }
-
- private:
-  std::unordered_set<const Atom*> symbols_;
-};
-
 bool equal_inside(const Graph& graph, Dim a, Dim b) {
   if (a == b || !a.known() || !b.known()) return a == b;
   DimTable& table = graph.model->dims();
@@ -51,24 +20,51 @@ bool equal_inside(const Graph& graph, Dim a, Dim b) {
   return table.resolve(a) == table.resolve(b);
 }
 
-void if_else(Context& context) {
-  Graph* then_branch = context.node.subgraph("then_branch");
-  Graph* else_branch = context.node.subgraph("else_branch");
-  if (!then_branch || !else_branch) return;
-  const std::vector<Type> then_types = context.infer_subgraph(*then_branch, {});
-  const std::vector<Type> else_types = context.infer_subgraph(*else_branch, {});
-  if (then_types.size() != else_types.size()) context.contradiction("its branches differ in their number of outputs");
-
-  std::optional<bool> taken = truth_of(context.node.input(0));
-  if (!taken && then_branch->always_fails != else_branch->always_fails) taken = else_branch->always_fails;
-  if ((taken.value_or(true) ? then_branch : else_branch)->always_fails) {
-    context.contradiction("every branch that it can take fails");
+/// Records what a comparison of two integers says, given that it came out as `holds`.
+void assume_condition(DimTable& table, const Value& condition, bool holds) {
+  const Node* test = condition.producer;
+  for (; test && (test->op == Op::Not || test->op == Op::Cast); test = test->input(0)->producer) {
+    if (test->op == Op::Not) holds = !holds;
+    if (test->input(0)->dtype() != DType::Bool) break;
   }
+  if (!test || test->contradictory) return;
+  // A Cast to bool tests against 0.
+  const Dim difference = only_element(test->input(0)) - (test->op == Op::Cast ? 0 : only_element(test->input(1)));
+  const auto assume_at_least = [&](int64_t least, bool is_so) {
+    table.assume_within(difference, is_so ? Interval{.low = least} : Interval{.high = least - 1});
+  };
+  if (test->op == Op::Greater || test->op == Op::LessOrEqual) assume_at_least(1, holds == (test->op == Op::Greater));
+  if (test->op == Op::Less || test->op == Op::GreaterOrEqual) assume_at_least(0, holds != (test->op == Op::Less));
+  if (test->op != Op::Equal && test->op != Op::Cast) return;
+  if (holds == (test->op == Op::Equal)) {
+    table.assume_equal(difference, 0);
+  } else if (provably_nonnegative(difference)) {
+    assume_at_least(1, true);
+  }
+}
+
+std::vector<Type> infer_branch(Context& context, Graph& branch, bool condition) {
+  {
+    const DimTable::Scope scope(context.model().dims(), branch.id);
+    assume_condition(context.model().dims(), *context.node.input(0), condition);
+  }
+  return context.infer_subgraph(branch, {});
+}
+
+void if_else(Context& context) {
+  const auto branches = branches_of(context.node);
+  if (!branches) return;
+  Graph* then_branch = branches->if_true;
+  Graph* else_branch = branches->if_false;
+  const std::vector<Type> then_types = infer_branch(context, *then_branch, true);
+  const std::vector<Type> else_types = infer_branch(context, *else_branch, false);
+  const std::optional<bool> taken = known_condition(context.node);
+  if ((*branches)[taken.value_or(true)].always_fails) context.contradiction("every branch that it can take fails");
   const auto join_dims = [&](Dim in_then, Dim in_else) {
     if (equal_inside(*else_branch, in_then, in_else)) return in_then;
     return equal_inside(*then_branch, in_then, in_else) ? in_else : Dim();
   };
-  const OuterSymbols outer(context);
+  const OuterSymbols outer(context.model().dims(), context.node);
   for (size_t index = 0; index < then_types.size(); ++index) {
     const Type in_then = outer.seen_from_outside(then_types[index]);
     const Type in_else = outer.seen_from_outside(else_types[index]);
@@ -99,7 +95,7 @@ struct CarriedState {
 
 /// Widens the carried `inputs` until they describe every iteration, and returns the body's outputs under them.
 std::vector<Type> settle(Context& context, Graph& body, std::vector<Type>& inputs, CarriedState state) {
-  const OuterSymbols outer(context);
+  const OuterSymbols outer(context.model().dims(), context.node);
   const auto unchanged = [&](Dim before, Dim after) { return equal_inside(body, before, after) ? before : Dim(); };
   const std::span<Type> carried = std::span(inputs).subspan(state.first_input, state.count);
   for (int passes_left = enclosing_loops(context.node) < kMaxEnclosingLoops ? kMaxPasses : 0;; --passes_left) {
@@ -146,9 +142,10 @@ Type stacked(const Type& row, const DeclaredType& declared, Dim trips) {
 }
 
 void loop(Context& context) {
-  Graph* body = context.node.subgraph("body");
-  const size_t states = std::max<size_t>(context.node.inputs().size(), 2) - 2;
-  if (!body || body->inputs.size() != states + 2 || body->outputs().size() < states + 1) return;
+  const auto parts = body_of(context.node);
+  if (!parts) return;
+  Graph* body = parts->graph;
+  const size_t states = parts->states;
 
   std::vector<Type> inputs{loop_header_type(body->inputs[0], DType::Int64),
                            loop_header_type(body->inputs[1], DType::Bool)};
@@ -176,11 +173,10 @@ int64_t entry_or_zero(const Node& node, std::string_view attribute, size_t index
 
 void scan(Context& context) {
   const Node& node = context.node;
-  Graph* body = node.subgraph("body");
-  const int64_t scanned = node.int_or("num_scan_inputs", 0);
-  if (!body || body->inputs.size() != node.inputs().size() || scanned < 1 || scanned > std::ssize(body->inputs)) return;
-  const size_t states = body->inputs.size() - scanned;
-  if (body->outputs().size() < states) return;
+  const auto parts = body_of(node);
+  if (!parts) return;
+  Graph* body = parts->graph;
+  const size_t states = parts->states;
 
   std::vector<Type> inputs;
   Dim length;
@@ -214,8 +210,8 @@ void batched_scan(Context& context) {
 }
 
 void sequence_map(Context& context) {
+  if (!body_of(context.node)) return;
   Graph* body = context.node.subgraph("body");
-  if (!body || body->inputs.size() != context.node.inputs().size()) return;
   std::vector<Type> inputs;
   for (size_t index = 0; index < body->inputs.size(); ++index) {
     const Type& input = context.input(index);

@@ -111,6 +111,17 @@ void refresh_graph(DimTable& dims, Graph& graph) {
 
 }  // namespace
 
+bool Inference::infer_nodes(std::span<Node* const> nodes) {
+  bool accepted = true;
+  for (Node* node : nodes) {
+    if (std::optional<std::string> message = infer(model_, *node, this)) {
+      messages_[node] = std::move(*message);
+      accepted = false;
+    }
+  }
+  return accepted;
+}
+
 std::vector<Type> Inference::infer_graph(Graph& graph, const std::vector<Type>& inputs) {
   DimTable& dims = model_.dims();
   const DimTable::Scope scope(dims, graph.id);
@@ -120,13 +131,7 @@ std::vector<Type> Inference::infer_graph(Graph& graph, const std::vector<Type>& 
   for (const SparseInitializer& sparse : graph.sparse_initializers) {
     store_type(dims, *sparse.value, type_from_declared(sparse.type));
   }
-  graph.always_fails = false;
-  for (Node* node : graph.sorted_nodes()) {
-    if (std::optional<std::string> message = infer(model_, *node, this)) {
-      messages_[node] = std::move(*message);
-      graph.always_fails = true;
-    }
-  }
+  graph.always_fails = !infer_nodes(graph.sorted_nodes());
   const InputsInScope outputs(dims, *graph.output_node, &graph);
   std::vector<Type> types;
   for (const Value* output : graph.outputs()) types.push_back(output->type);

@@ -4,7 +4,10 @@
 #include <onnx/defs/schema.h>
 #include <onnx/defs/shape_inference.h>
 
+#include "lib/error.h"
 #include "lib/io/proto.h"
+#include "shape_inference/inference.h"
+#include "shape_inference/outer_symbols.h"
 #include "shape_inference/registry.h"
 #include "shape_inference/type_algebra.h"
 
@@ -87,9 +90,46 @@ const onnx::OpSchema* schema_of(const Node& node, int opset) {
   return onnx::OpSchemaRegistry::Schema(node.type, opset, node.domain);
 }
 
+/// The one local function that the node calls, if its nodes have no subgraphs and mean what they would in the model.
+std::optional<onnx::FunctionProto> plain_callee(const Model& model, const Node& node) {
+  const auto is_called = [&](const LocalFunction& local) {
+    return local.name == node.type && local.domain == node.domain;
+  };
+  onnx::FunctionProto function;
+  if (std::ranges::count_if(model.functions, is_called) != 1) return std::nullopt;
+  if (!function.ParseFromString(std::ranges::find_if(model.functions, is_called)->proto)) return std::nullopt;
+  for (const onnx::OperatorSetIdProto& import : function.opset_import()) {
+    if (model.opset(import.domain()) != import.version()) return std::nullopt;
+  }
+  const auto has_subgraph = [](const onnx::NodeProto& inner) {
+    return std::ranges::any_of(inner.attribute(), [](const onnx::AttributeProto& attribute) {
+      return attribute.type() == onnx::AttributeProto::GRAPH || attribute.type() == onnx::AttributeProto::GRAPHS;
+    });
+  };
+  return std::ranges::any_of(function.node(), has_subgraph) ? std::nullopt : std::optional(function);
+}
+
+/// A call that was not inlined. Calls within it are in no graph and stay unknown, so recursion ends.
+void infer_call(Context& context, const onnx::FunctionProto& function) {
+  const Node& call = context.node;
+  try {
+    const FunctionBody body = from_proto(function, *call.graph, call.inputs(), to_proto(call));
+    for (Node* node : body.nodes) infer_node(context.model(), *node);
+    const OuterSymbols outer(context.model().dims(), call);
+    for (size_t index = 0; index < body.outputs.size(); ++index) {
+      context.output(index) = outer.seen_from_outside(body.outputs[index]->type);
+    }
+  } catch (const Error&) {
+    return;  // A function that cannot be read is an unknown operator.
+  }
+}
+
 }  // namespace
 
 void infer_with_libonnx(Context& context) {
+  if (context.node.op == Op::Other && context.node.graph) {
+    if (const auto function = plain_callee(context.model(), context.node)) return infer_call(context, *function);
+  }
   const onnx::OpSchema* schema = schema_of(context.node, context.opset());
   if (!schema) return;
   try {

@@ -160,6 +160,7 @@ Rules matrix_rules() {
       {"FusedMatMul", fused_matmul, kMicrosoftDomain},
       {"GemmFastGelu", matmul, kMicrosoftDomain},
       {"GemmFloat8", gemm_float8, kMicrosoftDomain},
+      {"MatMulBnb4", matmul_nbits, kMicrosoftDomain},
       {"MatMulInteger16", matmul_integer16, kMicrosoftDomain},
       {"MatMulIntegerToFloat", matmul_integer_to_float, kMicrosoftDomain},
       {"MatMulNBits", matmul_nbits, kMicrosoftDomain},

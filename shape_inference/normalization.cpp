@@ -24,7 +24,8 @@ void instance_normalization(Context& context) {
 /// The shape of a statistic of the axes from `axis` on.
 std::optional<Shape> statistic_shape(const Context& context) {
   std::optional<Shape> shape = context.input(0).shape;
-  if (shape) std::fill(shape->begin() + context.axis(context.node.int_or("axis", -1), context.rank(0)), shape->end(), 1);
+  if (shape)
+    std::fill(shape->begin() + context.axis(context.node.int_or("axis", -1), context.rank(0)), shape->end(), 1);
   return shape;
 }
 
@@ -100,12 +101,12 @@ Rules normalization_rules() {
       {"MemcpyToHost", like_first_input},
       {"NegativeLogLikelihoodLoss", loss},
       {"RMSNormalization", rms_normalization},
-      {"SimplifiedLayerNormalization", rms_normalization},
       {"Softmax", like_first_input},
       {"SoftmaxCrossEntropyLoss", loss},
       {"AllReduce", like_first_input, kMicrosoftDomain},
       {"BiasAdd", like_first_input, kMicrosoftDomain},
       {"BiasGelu", like_first_input, kMicrosoftDomain},
+      {"BiasSoftmax", like_first_input, kMicrosoftDomain},
       {"BiasSplitGelu", bias_split_gelu, kMicrosoftDomain},
       {"EmbedLayerNormalization", embed_layer_normalization, kMicrosoftDomain},
       {"FastGelu", like_first_input, kMicrosoftDomain},

@@ -30,6 +30,12 @@ bool is_vendor_operator(const Node& node, int opset) {
   return node.inputs().size() >= needed && !std::ranges::contains(node.inputs() | std::views::take(needed), nullptr);
 }
 
+// Older tools write ONNX Runtime's own operators into the default domain.
+bool serves_domain(const Rule& rule, std::string_view domain) {
+  if (rule.domain == domain) return true;
+  return domain.empty() && rule.domain == kMicrosoftDomain && standard_op(rule.type, kNewestOpset) == Op::Other;
+}
+
 }  // namespace
 
 const Rules& all_rules() {
@@ -51,7 +57,7 @@ const Rule* find_rule(const Node& node, int opset) {
   if (by_name && node.domain.empty() && !is_vendor_operator(node, opset)) return nullptr;
   const Rule* best = nullptr;
   for (const Rule* rule : rules_for(node.op)) {
-    if (by_name && (rule->type != node.type || rule->domain != node.domain)) continue;
+    if (by_name && (rule->type != node.type || !serves_domain(*rule, node.domain))) continue;
     if (rule->since <= std::max(opset, 1) && (!best || rule->since > best->since)) best = rule;
   }
   return best;

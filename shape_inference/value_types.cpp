@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <cmath>
 
 #include "lib/dim/dim_table.h"
+#include "shape_inference/dim_names.h"
 
 namespace onnxslim {
 namespace {
@@ -16,12 +15,6 @@ constexpr uint64_t kNeverStale = UINT64_MAX;
 constexpr int64_t kMaxListOfSymbols = 16;
 constexpr int64_t kMaxCountForBounds = 4096;
 constexpr int64_t kMaxDenominator = 1024;
-
-bool is_placeholder(std::string name) {
-  constexpr auto kPlaceholders = std::to_array<std::string_view>({"", "?", "*", "none", "unk", "unknown", "dynamic"});
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::contains(kPlaceholders, name) || name.starts_with('-');
-}
 
 // Floats get contents only as fractions that float arithmetic holds exactly.
 void read_fractions(const Tensor& tensor, Type& type) {
@@ -124,7 +117,7 @@ Type type_of_input(DimTable& dims, const GraphInput& input, const InferenceOptio
     Dim& dim = (*type.shape)[axis];
     if (dim.known() && (!input.default_value || dim == input.default_value->dims[axis])) continue;
     const std::string& name = declared[axis].name;
-    const bool is_named = !is_placeholder(name) && std::ranges::count(declared, name, &DeclaredDim::name) == 1;
+    const bool is_named = !is_placeholder_name(name) && std::ranges::count(declared, name, &DeclaredDim::name) == 1;
     dim = dims.symbol(AtomKind::InputDim, input.value->id, axis,
                       is_named ? name : fmt::format("{}[{}]", input.port.name, axis),
                       is_named && options.trust_dim_names);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "lib/ir/node.h"
+
 namespace onnxslim {
 namespace {
 
@@ -45,6 +47,13 @@ bool are_identical(const Tensor& a, const Tensor& b) {
     if (read_bytes(a, offset, kChunkBytes) != read_bytes(b, offset, kChunkBytes)) return false;
   }
   return true;
+}
+
+bool same_attribute(const Attribute& a, const Attribute& b) {
+  if (a.name != b.name || a.value.index() != b.value.index()) return false;
+  if (const auto* tensor = std::get_if<TensorPtr>(&a.value))
+    return are_identical(**tensor, *std::get<TensorPtr>(b.value));
+  return a.value == b.value;
 }
 
 }  // namespace onnxslim

@@ -17,4 +17,8 @@ size_t hash_of_all(const Tensor& tensor);
 /// The same type, dims and bytes. Stops at the first chunk that differs.
 bool are_identical(const Tensor& a, const Tensor& b);
 
+struct Attribute;
+/// Subgraphs are never the same.
+bool same_attribute(const Attribute& a, const Attribute& b);
+
 }  // namespace onnxslim

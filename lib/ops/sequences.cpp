@@ -1,17 +1,12 @@
 #include "lib/ops/sequences.h"
 
-#include "lib/ir/graph.h"
+#include "lib/ops/control_flow.h"
 #include "lib/ops/parameters.h"
 
 namespace onnxslim {
 namespace {
 
 constexpr int64_t kMaxPieces = 4096;
-
-Dim only_element(const Value* value) {
-  const auto elements = dims_in(value);
-  return elements && elements->size() == 1 ? elements->front() : Dim();
-}
 
 }  // namespace
 
@@ -41,26 +36,6 @@ std::optional<std::vector<Dim>> sequence_split_sizes(const Node& node) {
   std::vector<Dim> sizes(*count, chunk);
   if (*count > 0) sizes.back() = total - chunk * (*count - 1);
   return sizes;
-}
-
-std::optional<bool> truth_of(const Value* condition) {
-  const Dim element = only_element(condition);
-  if (element == 0) return false;
-  return provably_different(element, 0) ? std::optional(true) : std::nullopt;
-}
-
-Dim trip_count(const Node& loop) {
-  const Graph* body = loop.subgraph("body");
-  if (!body || body->inputs.size() < 2 || body->outputs().empty()) return {};
-  const std::optional<bool> starts = loop.input(1) ? truth_of(loop.input(1)) : true;
-  const Dim limit = max(only_element(loop.input(0)), 0);
-  if (starts == false || limit == 0) return 0;
-
-  // Without a condition input the spec ignores the body's condition, but ONNX Runtime obeys it.
-  const Value* again = body->outputs()[0];
-  while (again && again->producer && again->producer->op == Op::Identity) again = again->producer->input(0);
-  const bool goes_on = again == body->inputs[1].value || truth_of(again) == true;
-  return starts == true && (goes_on || limit == 1) ? limit : Dim();
 }
 
 }  // namespace onnxslim

@@ -13,10 +13,4 @@ std::optional<int64_t> sequence_position(const Node& node, size_t length);
 /// The size of each piece of a SplitToSequence, if their number is known and modest.
 std::optional<std::vector<Dim>> sequence_split_sizes(const Node& node);
 
-/// The one element of a boolean tensor, if it is known before run time. Null is accepted.
-std::optional<bool> truth_of(const Value* condition);
-
-/// How often the body of a Loop runs, if that does not depend on what the body computes.
-Dim trip_count(const Node& loop);
-
 }  // namespace onnxslim
