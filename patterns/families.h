@@ -30,5 +30,6 @@ Patterns linear_patterns();
 // layout
 
 // flow
+Patterns sequence_patterns();
 
 }  // namespace onnxslim

@@ -32,6 +32,7 @@ const Patterns& all_patterns() {
     // layout
 
     // flow
+    all.append_range(sequence_patterns());
 
     return all;
   }();
