@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "lib/io/model_file.h"
 #include "passes/dead_code.h"
@@ -46,6 +47,13 @@ bool run_round(Session& session, std::vector<Contradiction>& contradictions) {
   return session.journal.steps > steps_before;
 }
 
+void drop_unused_opsets(Model& model) {
+  if (!model.functions.empty() || model.opsets.size() == 1) return;
+  std::set<std::string_view> used{""};
+  for_each_node(model.graph(), [&](const Node& node) { used.insert(node.domain); });
+  std::erase_if(model.opsets, [&](const OpsetImport& opset) { return !used.contains(opset.domain); });
+}
+
 // Shapes are written on every edge or on none, so that a second run decides alike.
 void keep_annotations_within_size_rule(Session& session, uint64_t limit) {
   constexpr int64_t kGenerousBytesPerValue = 512;
@@ -77,6 +85,7 @@ void slim(Session& session) {
     changed = false;
     while (run_round(session, contradictions)) changed = true;
   }
+  drop_unused_opsets(session.model);
   for (Contradiction& contradiction : contradictions) session.warn(std::move(contradiction.message));
 
   timed(session, "annotation", [&] {

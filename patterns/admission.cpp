@@ -110,6 +110,10 @@ Verdict check_promise(const Patch& patch, const Effect& effect) {
   for (const Node* old : effect.erased) {
     if (const Verdict spared = check_spared(*old, effect); !spared.accepted()) return spared;
   }
+  const auto is_container = [](const auto& pair) { return pair.first->type.kind != TypeKind::Tensor; };
+  if (patch.opset() < 16 && std::ranges::any_of(patch.replacements(), is_container) && identities_needed(patch) > 0) {
+    return refuse("an output would need an Identity, which takes only tensors in this opset");
+  }
   if (highest_rank(effect.added) > highest_rank(effect.erased)) return refuse("a tensor would get too high a rank");
   if (!fits_size_rule(patch.session(), effect.constant_growth)) return refuse("the constants would grow too much");
   return {};

@@ -28,6 +28,10 @@ Patterns affine_patterns();
 Patterns linear_patterns();
 
 // layout
+Patterns pixel_shuffle_patterns();
+Patterns sinking_patterns();
+Patterns transpose_patterns();
+Patterns view_patterns();
 
 // flow
 Patterns sequence_patterns();

@@ -100,12 +100,16 @@ class Forecast {
 void inherit_labels(const Patch::Effect& effect, const Replacements& replacements) {
   std::vector<Node*> unclaimed = effect.erased;
   std::ranges::sort(unclaimed, {}, &Node::position);
-  for (Node* node : effect.added) {
-    const auto same = std::ranges::find_if(unclaimed, [&](const Node* old) { return old && old->type == node->type; });
-    if (same == unclaimed.end()) continue;
-    node->name = std::exchange((*same)->name, {});
-    node->extra = (*same)->extra;
-    *same = nullptr;
+  for (const bool in_same_place : {true, false}) {
+    for (Node* node : effect.added) {
+      const auto same = std::ranges::find_if(unclaimed, [&](const Node* old) {
+        return old && old->type == node->type && (!in_same_place || old->position == node->position);
+      });
+      if (same == unclaimed.end() || !node->name.empty()) continue;
+      node->name = std::exchange((*same)->name, {});
+      node->extra = (*same)->extra;
+      *same = nullptr;
+    }
   }
   for (const auto& [old, replacement] : replacements) {
     Node* maker = replacement->producer;
@@ -138,7 +142,9 @@ Values Patch::add_node(Op op, Values inputs, Attributes attributes, size_t outpu
   const auto required = inputs.begin() + std::min(inputs.size(), info_of(op).min_inputs);
   broken_ = broken_ || !has(op) || inputs.size() < info_of(op).min_inputs ||
             (op != Op::Loop && op != Op::Scan && std::ranges::contains(inputs.begin(), required, nullptr));
-  return stage(session_.model.new_node(graph_, op, std::move(inputs), std::move(attributes), output_count));
+  Node& node = session_.model.new_node(graph_, op, std::move(inputs), std::move(attributes), output_count);
+  node.position = root_.position;
+  return stage(node);
 }
 
 Values Patch::add_like(const Node& node, Values inputs, Attributes attributes) {
@@ -149,6 +155,7 @@ Values Patch::add_like(const Node& node, Values inputs, Attributes attributes) {
   Node& copy = session_.model.new_node(graph_, node.op, std::move(inputs), std::move(attributes), node.outputs.size());
   copy.type = node.type;
   copy.domain = node.domain;
+  copy.position = node.graph == &graph_ ? node.position : root_.position;
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     if (!node.outputs[index]) copy.outputs[index] = nullptr;
   }
@@ -225,7 +232,7 @@ std::vector<Node*> Patch::commit(std::string_view rewrite) {
     for (const Use& use : old->uses()) touched.push_back(use.node);
     replace_all_uses(*old, *replacement);
   }
-  for (Node* node : change.added) graph_.insert(*node, root_.position);
+  for (Node* node : change.added) graph_.insert(*node, node->position);
   for (Node* node : change.erased) node->graph->erase(*node);
   for (const Node* node : change.erased) {
     for (const Value* input : node->inputs()) add_neighbours(input, touched);

@@ -30,6 +30,10 @@ const Patterns& all_patterns() {
     all.append_range(linear_patterns());
 
     // layout
+    all.append_range(pixel_shuffle_patterns());
+    all.append_range(transpose_patterns());
+    all.append_range(view_patterns());
+    all.append_range(sinking_patterns());
 
     // flow
     all.append_range(sequence_patterns());

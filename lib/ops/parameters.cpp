@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cfloat>
-#include <numeric>
 
 #include "lib/ir/model.h"
+#include "lib/ops/permutation.h"
 
 namespace onnxslim {
 namespace {
@@ -16,12 +16,6 @@ constexpr int64_t kMaxListLength = 4096;
 constexpr int64_t kBeyondAnyDim = int64_t{1} << 62;
 
 int opset_of(const Node& node) { return node.input(0)->graph->model->opset(); }
-
-Ints first_axes(int64_t count) {
-  Ints axes(count);
-  std::ranges::iota(axes, 0);
-  return axes;
-}
 
 std::optional<Ints> int_list(const Node& node, std::string_view attribute, size_t input, const Ints& absent) {
   const auto list = list_parameter(node, attribute, input, to_shape(absent));
@@ -99,7 +93,7 @@ std::optional<Ints> transpose_perm(const Node& node) {
     return fits && normalized_axes(*perm, std::ssize(*perm)) == *perm ? std::optional(*perm) : std::nullopt;
   }
   if (rank < 0) return std::nullopt;
-  Ints reversed = first_axes(rank);
+  Ints reversed = identity_perm(rank);
   std::ranges::reverse(reversed);
   return reversed;
 }
@@ -133,7 +127,7 @@ std::optional<Reduction> reduction_of(const Node& node) {
   const bool is_arg = node.op == Op::ArgMax || node.op == Op::ArgMin;
   std::optional<Ints> axes = sorted_axes(is_arg ? Ints{node.int_or("axis", 0)} : int_list(node, "axes", 1, {}), rank);
   if (!axes) return std::nullopt;
-  if (axes->empty() && node.int_or("noop_with_empty_axes", 0) == 0) axes = first_axes(rank);
+  if (axes->empty() && node.int_or("noop_with_empty_axes", 0) == 0) axes = identity_perm(rank);
   return Reduction{.axes = std::move(*axes), .keepdims = node.int_or("keepdims", 1) != 0};
 }
 
@@ -141,7 +135,7 @@ std::optional<std::vector<SliceAxis>> slice_axes(const Node& node) {
   const auto starts = list_parameter(node, "starts", 1);
   const auto ends = list_parameter(node, "ends", 2);
   if (!starts || !ends || starts->size() != ends->size()) return std::nullopt;
-  const std::optional<Ints> written = int_list(node, "axes", 3, first_axes(std::ssize(*starts)));
+  const std::optional<Ints> written = int_list(node, "axes", 3, identity_perm(std::ssize(*starts)));
   const std::optional<Ints> axes = written ? normalized_axes(*written, node.input(0)->rank()) : std::nullopt;
   const std::optional<Ints> steps = int_list(node, "steps", 4, Ints(starts->size(), 1));
   if (!axes || !steps || axes->size() != starts->size() || steps->size() != starts->size()) return std::nullopt;
@@ -183,7 +177,7 @@ std::optional<std::vector<Dim>> pad_amounts(const Node& node) {
   const int64_t rank = node.input(0)->rank();
   const auto amounts = list_parameter(node, "pads", 1);
   if (!amounts || rank < 0) return std::nullopt;
-  const std::optional<Ints> written = node.input(3) ? ints_in(node.input(3)) : first_axes(rank);
+  const std::optional<Ints> written = node.input(3) ? ints_in(node.input(3)) : identity_perm(rank);
   const std::optional<Ints> axes = written ? normalized_axes(*written, rank) : std::nullopt;
   if (!axes || amounts->size() != 2 * axes->size()) return std::nullopt;
   std::vector<Dim> all(2 * rank, 0);

@@ -5,7 +5,8 @@
 namespace onnxslim {
 namespace {
 
-std::optional<int64_t> flatten_axis(const Shape& from, const Shape& to) {
+std::optional<int64_t> flatten_axis(const Shape& from, const Shape& to, int opset) {
+  if (opset < 9) return std::nullopt;  // It took floats only.
   for (size_t axis = 0; to.size() == 2 && axis <= from.size(); ++axis) {
     if (product(std::span(from).first(axis)) == to[0] && product(std::span(from).subspan(axis)) == to[1]) return axis;
   }
@@ -51,6 +52,25 @@ std::optional<Ints> added_unit_axes(const Shape& shorter, const Shape& longer) {
   return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
 
+bool target_suits(const Node& reshape, const Shape* from) {
+  if (reshape.int_or("allowzero", 0) != 0) return true;
+  const auto target = dims_in(reshape.input(1));
+  const Shape* to = reshape.output()->shape();
+  if (!target || !to) return false;
+  for (size_t axis = 0; axis < target->size(); ++axis) {
+    const Dim entry = (*target)[axis];
+    if (provably_different(entry, 0)) continue;
+    if (!provably_nonnegative(entry) || !from || axis >= from->size()) return false;
+    if (nonzero_or(entry, (*from)[axis]) != (*to)[axis]) return false;
+  }
+  return true;
+}
+
+bool has_view(const Shape& from, const Shape& to, int opset) {
+  return added_unit_axes(from, to) || added_unit_axes(to, from) || constant_target(&from, to) ||
+         flatten_axis(from, to, opset);
+}
+
 Value* add_view(Builder& builder, Value* x, const Shape& shape) {
   const Shape* from = x->shape();
   if (from) {
@@ -58,7 +78,7 @@ Value* add_view(Builder& builder, Value* x, const Shape& shape) {
     if (const auto axes = added_unit_axes(shape, *from)) return builder.squeeze(x, *axes);
   }
   if (const auto target = constant_target(from, shape)) return builder.add(Op::Reshape, {x, builder.ints(*target)});
-  const auto axis = from && builder.opset() >= 9 ? flatten_axis(*from, shape) : std::nullopt;
+  const auto axis = from ? flatten_axis(*from, shape, builder.opset()) : std::nullopt;
   return axis ? builder.add(Op::Flatten, {x}, {{"axis", *axis}}) : nullptr;
 }
 

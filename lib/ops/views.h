@@ -18,6 +18,12 @@ std::optional<Ints> constant_target(const Shape* from, const Shape& to);
 /// The axes of size 1 that `longer` has in addition to the dims of `shorter`.
 std::optional<Ints> added_unit_axes(const Shape& shorter, const Shape& longer);
 
+/// Whether the Reshape's own target would give the same result from an input of shape `from`, null if unknown.
+bool target_suits(const Node& reshape, const Shape* from);
+
+/// Whether add_view has an answer.
+bool has_view(const Shape& from, const Shape& to, int opset);
+
 /// `x` itself, or one Squeeze, Unsqueeze, Reshape or Flatten with constant parameters. Null if there is none.
 Value* add_view(Builder& builder, Value* x, const Shape& shape);
 

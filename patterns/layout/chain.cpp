@@ -1,0 +1,96 @@
+#include "patterns/layout/chain.h"
+
+#include <algorithm>
+
+#include "lib/ops/permutation.h"
+#include "lib/ops/views.h"
+
+namespace onnxslim {
+namespace {
+
+const Node* find_lender(const Chain& lenders, const Shape& from, const Shape& to) {
+  const auto found = std::ranges::find_if(lenders, [&](const Node* node) {
+    return node->op == Op::Reshape && *node->output()->shape() == to && target_suits(*node, &from);
+  });
+  return found == lenders.end() ? nullptr : *found;
+}
+
+}  // namespace
+
+Node* layout_maker(const Value* value) {
+  Node* node = value->producer;
+  if (!node || node->contradictory || !value->shape()) return nullptr;
+  return (node->op == Op::Transpose || is_view(*node)) && node->input(0)->shape() ? node : nullptr;
+}
+
+std::optional<Transposed> as_transposed(const Value* value) {
+  const Node* maker = made_by(value, Op::Transpose);
+  const std::optional<Ints> perm = maker ? transpose_perm(*maker) : std::nullopt;
+  return perm ? std::optional(Transposed{maker->input(0), *perm}) : std::nullopt;
+}
+
+std::optional<Reordering> reordering_of(const Chain& chain) {
+  Reordering reordering;
+  for (const Node* node : chain) {
+    if (node->op != Op::Transpose) continue;
+    const std::optional<Ints> perm = transpose_perm(*node);
+    if (!perm || !reordering.transpose(*node->input(0)->shape(), *perm)) return std::nullopt;
+  }
+  return reordering;
+}
+
+std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Shape& source, const Shape& result,
+                                          const Chain& lenders, int opset) {
+  std::optional<Spelling> best;
+  const auto consider = [&](const std::optional<Shape>& before, const std::optional<Ints>& perm) {
+    if (!before || !perm) return;
+    const Shape after = perm->empty() ? *before : permuted(*before, *perm);
+    const int64_t nodes = int{source != *before} + int{!perm->empty()} + int{after != result};
+    const auto is_sayable = [&](const Shape& from, const Shape& to) {
+      return has_view(from, to, opset) || find_lender(lenders, from, to);
+    };
+    if ((!best || nodes < best->nodes) && is_sayable(source, *before) && is_sayable(after, result)) {
+      best = {.before = *before, .perm = *perm, .nodes = nodes};
+    }
+  };
+  if (reordering.keeps_order()) {
+    consider(source, Ints());
+    return best;
+  }
+  const auto consider_from = [&](const std::optional<Shape>& before) {
+    if (before) consider(before, reordering.perm_for(*before, result));
+  };
+  const Reordering backward = reordering.inverted();
+  const auto consider_to = [&](const std::optional<Shape>& after) {
+    const std::optional<Ints> back = after ? backward.perm_for(*after, source) : std::nullopt;
+    if (back) consider(permuted(*after, *back), inverse(*back));
+  };
+  consider_from(source);
+  consider_to(result);
+  consider_from(reordering.factors());
+  consider_from(reordering.factors_within(source));
+  consider_to(backward.factors_within(result));
+  return best;
+}
+
+Value* add_spelling(Patch& patch, Value* x, const Spelling& spelling, const Shape& result, const Chain& lenders) {
+  const auto view = [&](Value* from, const Shape& to) -> Value* {
+    if (!from || !from->shape()) return nullptr;
+    if (Value* plain = patch.reshape(from, to)) return plain;
+    const Node* lender = find_lender(lenders, *from->shape(), to);
+    return lender ? patch.add_like(*lender, {from, lender->input(1)}) : nullptr;
+  };
+  return view(patch.transpose(view(x, spelling.before), spelling.perm), result);
+}
+
+Verdict respell(const Chain& chain, Patch& patch) {
+  const std::optional<Reordering> reordering = reordering_of(chain);
+  if (!reordering) return refuse("a Reshape between the Transposes cuts across their axes");
+  Value* x = chain.front()->input(0);
+  const Shape& result = *chain.back()->output()->shape();
+  const auto spelling = cheapest_spelling(*reordering, *x->shape(), result, chain, patch.opset());
+  if (!spelling) return refuse("no constant Reshape target is right for every size");
+  return patch.replace(chain.back()->output(), add_spelling(patch, x, *spelling, result, chain));
+}
+
+}  // namespace onnxslim

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "patterns/pattern.h"
+
+namespace onnxslim {
+
+/// Connected nodes behind a Transpose that could as well work on its input, with Transposes at their rim instead.
+class Region {
+ public:
+  /// A `wide` region takes in all that it can reach, upstream too. Another takes only nodes whose data all comes
+  /// transposed already.
+  Region(const Node& transpose, const Ints& perm, bool wide, int opset);
+
+  struct Member {
+    Ints perm;    // Its data inputs are Transposes by this of the moved node's,
+    Ints result;  // and its outputs by this.
+  };
+  /// Each after those that it reads.
+  std::vector<const Node*> sorted_nodes() const;
+  const Member* find(const Node* node) const;
+
+  /// How many Transposes fewer the graph would have, and then how many of their axes.
+  std::pair<int64_t, int64_t> gain() const;
+
+ private:
+  void try_to_add(const Node& node, const Ints& perm);
+  void add_readers(const Value& value, const Ints& perm);
+  bool is_read_outside(const Value& value) const;
+
+  const Graph* graph_;
+  bool wide_;
+  int opset_;
+  std::vector<const Node*> nodes_;
+  std::unordered_map<const Node*, Member> members_;
+};
+
+/// A Transpose that the region's rim can absorb.
+bool is_free_transpose(const Node& node, const Graph* graph);
+
+}  // namespace onnxslim
