@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "lib/error.h"
+#include "lib/eval/arrays.h"
 #include "lib/ops/parameters.h"
 #include "passes/check/sizes.h"
 
@@ -149,10 +150,6 @@ void spread_named_sizes(const std::vector<GraphInput>& declared, Graph& graph) {
 }
 
 }  // namespace
-
-TensorPtr converted(const TensorPtr& tensor, DType dtype) {
-  return tensor->dtype == dtype ? tensor : tensor_from_doubles(dtype, tensor->dims, tensor->to_doubles());
-}
 
 Trial make_trial(Model& model, const CheckOptions& options, size_t attempt) {
   Graph& graph = model.graph();

@@ -13,7 +13,4 @@ struct Trial {
 /// Leaves the model uninferred. Throws Error.
 Trial make_trial(Model& model, const CheckOptions& options, size_t attempt);
 
-/// The same numbers in another numeric type.
-TensorPtr converted(const TensorPtr& tensor, DType dtype);
-
 }  // namespace onnxslim

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "lib/error.h"
+#include "lib/eval/arrays.h"
 #include "lib/io/descriptor.h"
 #include "lib/io/model_file.h"
 #include "lib/ops/parameters.h"
