@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <list>
@@ -80,6 +81,7 @@ bool run(const Settings& settings) {
 
 int exit_status(int argc, char** argv) {
   start_logging(Verbosity::Normal);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
   int status_of_error = kWrongUsage;
   try {
     const std::optional<Settings> settings = parse_command_line({argv + 1, argv + argc});

@@ -13,3 +13,4 @@ add_dependencies(unit-tests custom-op)
 
 add_executable(fuzz-rewrites ${fuzz_sources} support/agreement.cpp support/text_case.cpp)
 target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps)
+set_source_files_properties(unit/signatures_test.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_SOURCE="${PROJECT_SOURCE_DIR}")

@@ -59,15 +59,6 @@ void AtomicFile::write(uint64_t offset, std::string_view bytes) {
   }
 }
 
-uint64_t AtomicFile::copy(uint64_t offset, int source, uint64_t source_offset, uint64_t size) {
-  auto from = static_cast<off_t>(source_offset);
-  auto to = static_cast<off_t>(offset);
-  while (!is_stream_ && to - offset < size) {
-    if (copy_file_range(source, &from, file_.get(), &to, size - (to - offset), 0) <= 0) break;
-  }
-  return to - offset;
-}
-
 void AtomicFile::take_permissions(const std::string& other) {
   struct stat status{};
   if (is_stream_ || stat(other.c_str(), &status) != 0) return;

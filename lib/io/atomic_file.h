@@ -23,8 +23,6 @@ class AtomicFile {
   /// Claims the space, so that a full disk shows before the work.
   void reserve(uint64_t size);
   void write(uint64_t offset, std::string_view bytes);
-  /// Has the kernel copy from another file. Returns how many bytes it took, which may be none.
-  uint64_t copy(uint64_t offset, int source, uint64_t source_offset, uint64_t size);
   /// Takes the permissions of another file, if that exists.
   void take_permissions(const std::string& other);
 

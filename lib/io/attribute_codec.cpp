@@ -4,7 +4,7 @@
 
 #include "lib/io/tags.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 using namespace tag::attribute;
@@ -200,4 +200,4 @@ TensorPtr constant_of(const Attribute& attribute) {
   return nullptr;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -7,7 +7,7 @@
 #include "lib/ir/node.h"
 
 // AttributeProto, to and from the wire.
-namespace onnxslim {
+namespace onnxslim::io {
 
 Attribute decode_attribute(std::string_view message, Source& source,
                            const std::function<Graph*(std::string_view)>& decode_graph);
@@ -18,4 +18,4 @@ void encode_attribute(wire::Encoder& out, const Attribute& attribute, const Data
 /// What a Constant node with this attribute holds; null if that is sparse or the attribute is wrong.
 TensorPtr constant_of(const Attribute& attribute);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -7,7 +7,7 @@
 #include "lib/io/atomic_file.h"
 #include "lib/io/wire.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// What goes at one offset of a file: some bytes, and then perhaps a weight.
 struct Piece {
@@ -22,7 +22,7 @@ using Contents = std::vector<Piece>;
 Contents contents_of(const wire::Encoder& message);
 uint64_t size_of(const Contents& contents);
 
-/// Has the kernel copy the weights that are unchanged, and computes the others a chunk at a time.
+/// Reads or computes the weights a block at a time, so memory does not depend on their size.
 void write_contents(const Contents& contents, AtomicFile& file);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

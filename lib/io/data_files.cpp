@@ -10,7 +10,7 @@
 #include "lib/io/diagnosis.h"
 #include "lib/io/wire.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +29,7 @@ void allow_many_open_files() {
 
 }  // namespace
 
-std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) const {
+std::shared_ptr<const SourceFile> DataFiles::open(const std::string& location) const {
   const fs::path relative = location;
   if (location.empty() || location.contains('\0')) throw Error("its external data has no valid location");
   if (relative.is_absolute() || std::ranges::contains(relative, "..")) {
@@ -48,7 +48,7 @@ std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) co
     throw Error(fmt::format("its external data '{}' is not a regular file", location));
   }
   if (files_.size() == 64) allow_many_open_files();
-  auto file = std::make_shared<const InputFile>(path);
+  auto file = std::make_shared<const SourceFile>(path);
   refuse_placeholder(*file);
   return file;
 }
@@ -56,7 +56,7 @@ std::shared_ptr<const InputFile> DataFiles::open(const std::string& location) co
 StoragePtr DataFiles::storage(const ExternalData& where) {
   auto found = files_.find(where.location);
   if (found == files_.end()) found = files_.emplace(where.location, open(where.location)).first;
-  const InputFile& file = *found->second;
+  const SourceFile& file = *found->second;
   if (where.offset > file.size() || where.size > file.size() - where.offset) {
     throw Error(fmt::format("its external data '{}' is cut off: it has {} bytes, and {} are needed from byte {}",
                             file.path(), file.size(), where.size, where.offset));
@@ -74,4 +74,4 @@ void DataFiles::record_in(Model& model) const {
   }
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -4,11 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "lib/io/input_file.h"
 #include "lib/io/source.h"
+#include "lib/io/source_file.h"
 #include "lib/ir/model.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// The external data of the model at `model_path`. It opens regular files in the model's folder and nothing else.
 class DataFiles {
@@ -20,10 +20,10 @@ class DataFiles {
   void record_in(Model& model) const;
 
  private:
-  std::shared_ptr<const InputFile> open(const std::string& location) const;
+  std::shared_ptr<const SourceFile> open(const std::string& location) const;
 
   std::string model_path_;
-  std::map<std::string, std::shared_ptr<const InputFile>> files_;
+  std::map<std::string, std::shared_ptr<const SourceFile>> files_;
 };
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -7,7 +7,7 @@
 
 #include "lib/io/tags.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 using namespace std::string_view_literals;
@@ -37,7 +37,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {4, "\0\0\0\0{\""sv, "a safetensors file, which holds weights and no graph"},
 });
 
-std::string head_of(const InputFile& file) {
+std::string head_of(const SourceFile& file) {
   std::string head(std::min<uint64_t>(file.size(), 512), '\0');
   file.read(0, std::as_writable_bytes(std::span(head)));
   return head;
@@ -54,13 +54,13 @@ bool is_text(std::string_view head) {
   return std::ranges::all_of(head, [](unsigned char byte) { return byte >= ' ' || std::isspace(byte); });
 }
 
-[[noreturn]] void refuse(const InputFile& file, std::string_view description) {
+[[noreturn]] void refuse(const SourceFile& file, std::string_view description) {
   throw FileError(fmt::format("'{}' is not an ONNX model: it is {}", file.path(), description));
 }
 
 }  // namespace
 
-void refuse_placeholder(const InputFile& file) {
+void refuse_placeholder(const SourceFile& file) {
   const std::string text = as_text(head_of(file));
   if (text.starts_with("version https://git-lfs")) {
     throw FileError(fmt::format("'{}' is a Git LFS pointer; fetch the real file with 'git lfs pull'", file.path()));
@@ -70,7 +70,7 @@ void refuse_placeholder(const InputFile& file) {
   }
 }
 
-void refuse_other_formats(const InputFile& file) {
+void refuse_other_formats(const SourceFile& file) {
   if (file.size() == 0) refuse(file, "empty");
   refuse_placeholder(file);
   const std::string head = head_of(file);
@@ -81,7 +81,7 @@ void refuse_other_formats(const InputFile& file) {
   }
 }
 
-void refuse_malformed(const InputFile& file, const wire::Malformed& fault) {
+void refuse_malformed(const SourceFile& file, const wire::Malformed& fault) {
   const std::string head = head_of(file);
   if (is_text(head)) {
     const bool is_json = as_text(head).starts_with('{');
@@ -93,4 +93,4 @@ void refuse_malformed(const InputFile& file, const wire::Malformed& fault) {
                               file.path(), file.size(), fault.missing_bytes));
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

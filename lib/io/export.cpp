@@ -6,7 +6,7 @@
 #include "lib/io/tags.h"
 #include "lib/io/type_codec.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 class Exporter {
@@ -148,4 +148,4 @@ wire::Encoder export_node(const Node& node) {
   return out;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -10,7 +10,7 @@
 #include "lib/io/tensor_codec.h"
 #include "lib/limits.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 /// Visits the operator of every node in the message, at any depth.
@@ -141,4 +141,4 @@ void Functions::keep_called(Source& source) {
   }
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -8,7 +8,7 @@
 #include "lib/io/model_file.h"
 #include "lib/io/source.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// "ai.onnx" is another name for the default domain.
 inline std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -75,4 +75,4 @@ class Functions {
 /// Whether libonnx knows the operator, and has one definition of it for both versions of the domain.
 bool is_unchanged_between(const Callee& callee, int64_t version, int64_t other_version);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

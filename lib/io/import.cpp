@@ -5,7 +5,7 @@
 #include "lib/io/importer.h"
 #include "lib/io/tags.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 /// Of two imports of one domain, runtimes take the last.
@@ -59,4 +59,4 @@ FunctionBody import_call(std::string_view function, std::string_view call, Graph
   return body;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

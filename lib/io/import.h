@@ -9,7 +9,7 @@
 #include "lib/io/source.h"
 
 // From the wire to the IR. All of these throw Error.
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// For a ModelProto. Its `value_info` is dropped, as it is often stale.
 std::unique_ptr<Model> import_model(std::string_view message, Source& source, const ReadOptions& options = {});
@@ -23,4 +23,4 @@ struct FunctionBody {
 FunctionBody import_call(std::string_view function, std::string_view call, Graph& graph,
                          std::span<Value* const> inputs);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -10,7 +10,7 @@
 #include "lib/io/well_formed.h"
 #include "lib/limits.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 /// An error that already says where it is.
@@ -270,4 +270,4 @@ void Importer::inline_call(const Function& function, std::string_view call, cons
   --call_depth_;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -9,7 +9,7 @@
 #include "lib/io/functions.h"
 #include "lib/io/wire.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 struct Scope;
 
@@ -71,4 +71,4 @@ class Importer {
   int call_depth_ = 0;
 };
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

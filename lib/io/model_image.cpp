@@ -4,10 +4,13 @@
 #include <tuple>
 
 #include "lib/io/export.h"
-#include "lib/io/input_file.h"
+#include "lib/io/source_file.h"
 #include "lib/io/tags.h"
 
 namespace onnxslim {
+
+using namespace io;
+
 namespace {
 
 /// Protobuf's parser stops a few bytes short of 2 GiB.
@@ -38,7 +41,7 @@ ModelImage::ModelImage(const Model& model, const Plan& plan, const WriteOptions&
     message = export_model(model, plan, encode_compact);
     if (message.size() <= kMaxMessageBytes) return;
   }
-  std::map<std::tuple<const InputFile*, uint64_t, uint64_t>, uint64_t> placed;  // Tied weights stay tied.
+  std::map<std::tuple<const SourceFile*, uint64_t, uint64_t>, uint64_t> placed;  // Tied weights stay tied.
   message = export_model(model, plan, [&](wire::Encoder& out, const TensorPtr& tensor) {
     const uint64_t size = tensor->byte_size();
     if (size < kLeastExternalBytes) return encode_raw(out, tensor);

@@ -6,7 +6,7 @@
 #include "lib/io/model_file.h"
 #include "lib/io/plan.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// A model as its one or two files will hold it. Making it reads no weight.
 struct ModelImage {
@@ -19,4 +19,4 @@ struct ModelImage {
   Contents data;
 };
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

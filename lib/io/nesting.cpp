@@ -5,7 +5,7 @@
 #include "lib/io/tags.h"
 #include "lib/limits.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 struct Nesting {
@@ -53,4 +53,4 @@ void check_subgraph_depth(int depth) {
   }
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

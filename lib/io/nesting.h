@@ -5,7 +5,7 @@
 
 #include "lib/io/wire.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// The messages that can hold a tensor at some depth.
 enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, SparseTensor, Tensor };
@@ -17,4 +17,4 @@ std::optional<Message> nested_message(Message parent, wire::Tag tag);
 int depth_within(Message parent, Message nested, int depth);
 void check_subgraph_depth(int depth);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

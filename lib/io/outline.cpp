@@ -7,7 +7,7 @@
 
 #include "lib/io/tags.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 constexpr uint64_t kLeastReadAhead = 512;
@@ -20,7 +20,7 @@ bool is_weight(Message kind, wire::Tag tag) {
 
 }  // namespace
 
-Outline::Outline(const InputFile& file) : file_(file) {
+Outline::Outline(const SourceFile& file) : file_(file) {
   const size_t size = file.size();
   void* image = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (image == MAP_FAILED) throw std::bad_alloc();
@@ -57,4 +57,4 @@ void Outline::load(std::string_view part) {
   run_end_ = end;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

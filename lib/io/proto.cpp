@@ -9,6 +9,9 @@
 #include "lib/io/type_codec.h"
 
 namespace onnxslim {
+
+using namespace io;
+
 namespace {
 
 template <typename Proto>
@@ -87,7 +90,7 @@ FunctionBody from_proto(const onnx::FunctionProto& function, Graph& graph, std::
   return import_call(function.SerializeAsString(), call.SerializeAsString(), graph, inputs);
 }
 
-bool is_unchanged_between(const Callee& callee, int64_t version, int64_t other_version) {
+bool io::is_unchanged_between(const Callee& callee, int64_t version, int64_t other_version) {
   if (std::max(version, other_version) > kNewestOpset) return false;
   const auto schema_at = [&](int64_t opset) {
     return onnx::OpSchemaRegistry::Schema(std::string(callee.name), static_cast<int>(std::max<int64_t>(opset, 0)),

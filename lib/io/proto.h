@@ -37,6 +37,8 @@ TensorPtr from_proto(const onnx::TensorProto& proto);
 onnx::TypeProto to_proto(const DeclaredType& type);
 DeclaredType from_proto(const onnx::TypeProto& proto);
 
+using io::FunctionBody;
+
 /// The function's nodes for `graph`, reading `inputs` (null for one that is left out). References to attributes
 /// take those of `call`, then the function's defaults.
 FunctionBody from_proto(const onnx::FunctionProto& function, Graph& graph, std::span<Value* const> inputs,

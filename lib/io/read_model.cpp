@@ -5,11 +5,14 @@
 #include "lib/io/outline.h"
 
 namespace onnxslim {
+
+using namespace io;
+
 namespace {
 
 class FileSource final : public Source {
  public:
-  explicit FileSource(const std::shared_ptr<const InputFile>& file)
+  explicit FileSource(const std::shared_ptr<const SourceFile>& file)
       : file_(file), outline_(*file), data_files_(file->path()) {}
 
   StoragePtr inline_data(std::string_view bytes) override {
@@ -28,7 +31,7 @@ class FileSource final : public Source {
   }
 
  private:
-  std::shared_ptr<const InputFile> file_;
+  std::shared_ptr<const SourceFile> file_;
   Outline outline_;
   DataFiles data_files_;
 };
@@ -36,7 +39,7 @@ class FileSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Model> read_model(const std::string& path, const ReadOptions& options) {
-  const auto file = std::make_shared<const InputFile>(path);
+  const auto file = std::make_shared<const SourceFile>(path);
   refuse_other_formats(*file);
   std::optional<FileSource> source;
   try {

@@ -2,7 +2,7 @@
 
 #include "lib/error.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 StoragePtr Source::inline_data(std::string_view bytes) { return std::make_shared<Bytes>(std::string(bytes)); }
 
@@ -16,4 +16,4 @@ std::string read_all(const Storage& storage, uint64_t size) {
   return bytes;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

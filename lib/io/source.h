@@ -7,7 +7,7 @@
 
 #include "lib/ir/tensor.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 using StoragePtr = std::shared_ptr<const Storage>;
 
@@ -41,4 +41,4 @@ class Bytes : public Storage {
 
 std::string read_all(const Storage& storage, uint64_t size);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

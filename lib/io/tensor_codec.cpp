@@ -10,7 +10,7 @@
 #include "lib/io/tags.h"
 #include "lib/limits.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 using namespace tag::tensor;
@@ -237,4 +237,4 @@ std::string self_contained(std::string_view message, Message kind, Source& sourc
   return out.filled();
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -9,7 +9,7 @@
 #include "lib/io/wire.h"
 
 // TensorProto, to and from the wire.
-namespace onnxslim {
+namespace onnxslim::io {
 
 struct NamedTensor {
   std::string_view name;
@@ -37,4 +37,4 @@ void encode_tensor(wire::Encoder& out, const TensorPtr& tensor, std::string_view
 /// A message that is passed through, with the data of every tensor in it, so that it needs no file.
 std::string self_contained(std::string_view message, Message kind, Source& source, int depth = 0);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

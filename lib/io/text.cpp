@@ -12,6 +12,8 @@
 
 namespace onnxslim {
 
+using namespace io;
+
 std::unique_ptr<Model> parse_model(const std::string& text) {
   onnx::ModelProto proto;
   const auto status = onnx::OnnxParser::Parse(proto, text.c_str());

@@ -6,7 +6,7 @@
 #include "lib/io/tags.h"
 #include "lib/limits.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 namespace {
 
 using namespace tag::type;
@@ -127,4 +127,4 @@ DeclaredType static_type(DType dtype, const Ints& dims) {
   return type;
 }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -6,7 +6,7 @@
 #include "lib/ir/graph.h"
 
 // TypeProto and ValueInfoProto, to and from the wire.
-namespace onnxslim {
+namespace onnxslim::io {
 
 DeclaredType decode_type(std::string_view message, int depth = 0);
 Port decode_port(std::string_view message);
@@ -18,4 +18,4 @@ void encode_value_info(wire::Encoder& out, wire::Tag tag, std::string_view name,
 /// The type of a tensor with these dims.
 DeclaredType static_type(DType dtype, const Ints& dims);
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

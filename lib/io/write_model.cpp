@@ -7,6 +7,9 @@
 #include "lib/io/model_image.h"
 
 namespace onnxslim {
+
+using namespace io;
+
 namespace {
 
 namespace fs = std::filesystem;

@@ -1,13 +1,13 @@
-#include "lib/io/input_file.h"
+#include "lib/io/source_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include <vector>
 
-namespace onnxslim {
+namespace onnxslim::io {
 
-InputFile::InputFile(std::string path) : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+SourceFile::SourceFile(std::string path) : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!file_ || fstat(file_.get(), &status_) != 0) fail();
   if (S_ISFIFO(status_.st_mode)) drain_pipe();
   if (!S_ISREG(status_.st_mode)) {
@@ -15,7 +15,7 @@ InputFile::InputFile(std::string path) : path_(std::move(path)), file_(open(path
   }
 }
 
-void InputFile::drain_pipe() {
+void SourceFile::drain_pipe() {
   Descriptor copy(memfd_create("model", MFD_CLOEXEC));
   std::vector<char> buffer(1 << 16);
   while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file_.get(), buffer.data(), buffer.size()))) {
@@ -26,7 +26,7 @@ void InputFile::drain_pipe() {
   was_pipe_ = true;
 }
 
-void InputFile::read(uint64_t offset, std::span<std::byte> into) const {
+void SourceFile::read(uint64_t offset, std::span<std::byte> into) const {
   while (!into.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset)));
     if (count < 0) fail();
@@ -37,7 +37,7 @@ void InputFile::read(uint64_t offset, std::span<std::byte> into) const {
   check_unchanged();
 }
 
-void InputFile::check_unchanged() const {
+void SourceFile::check_unchanged() const {
   struct stat now{};
   if (fstat(file_.get(), &now) != 0) fail();
   if (now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
@@ -46,12 +46,12 @@ void InputFile::check_unchanged() const {
   }
 }
 
-void InputFile::check_not_replaced() const {
+void SourceFile::check_not_replaced() const {
   struct stat now{};
   if (!was_pipe_ && (stat(path_.c_str(), &now) != 0 || now.st_ino != status_.st_ino)) fail_as_changed();
 }
 
-void InputFile::fail() const { throw FileError("cannot read '" + path_ + "': " + system_reason()); }
-void InputFile::fail_as_changed() const { throw FileError("'" + path_ + "' changed while it was being read"); }
+void SourceFile::fail() const { throw FileError("cannot read '" + path_ + "': " + system_reason()); }
+void SourceFile::fail_as_changed() const { throw FileError("'" + path_ + "' changed while it was being read"); }
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io

@@ -11,7 +11,7 @@
 #include "lib/io/descriptor.h"
 #include "lib/ir/tensor.h"
 
-namespace onnxslim {
+namespace onnxslim::io {
 
 /// A fault of a file rather than of what it says. The message names the file.
 class FileError : public Error {
@@ -20,23 +20,21 @@ class FileError : public Error {
 };
 
 /// A file that stays open while weights refer to it, so replacing it does no harm. Changing it is noticed.
-class InputFile {
+class SourceFile {
  public:
   /// What comes through a pipe is first copied to a file in memory.
-  explicit InputFile(std::string path);
+  explicit SourceFile(std::string path);
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return status_.st_size; }
-  int descriptor() const { return file_.get(); }
 
   void read(uint64_t offset, std::span<std::byte> into) const;
-  /// Throws unless all that has been read so far is of the file as it was opened.
-  void check_unchanged() const;
   /// Throws if the path now leads to another file.
   void check_not_replaced() const;
 
  private:
   void drain_pipe();
+  void check_unchanged() const;
   [[noreturn]] void fail() const;
   [[noreturn]] void fail_as_changed() const;
 
@@ -49,15 +47,15 @@ class InputFile {
 /// A weight that is still in its file.
 class FileRange final : public Storage {
  public:
-  FileRange(std::shared_ptr<const InputFile> file, uint64_t start) : file_(std::move(file)), start_(start) {}
+  FileRange(std::shared_ptr<const SourceFile> file, uint64_t start) : file_(std::move(file)), start_(start) {}
   void read(uint64_t offset, std::span<std::byte> into) const override { file_->read(start_ + offset, into); }
 
-  const InputFile& file() const { return *file_; }
+  const SourceFile& file() const { return *file_; }
   uint64_t start() const { return start_; }
 
  private:
-  std::shared_ptr<const InputFile> file_;
+  std::shared_ptr<const SourceFile> file_;
   uint64_t start_;
 };
 
-}  // namespace onnxslim
+}  // namespace onnxslim::io
