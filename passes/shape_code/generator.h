@@ -12,7 +12,7 @@ namespace onnxslim {
 /// been offered, so a caller that offers values in the graph's order gets no cycle.
 class Generator {
  public:
-  explicit Generator(Plan& plan) : plan_(plan) {}
+  explicit Generator(ShapePlan& plan) : plan_(plan) {}
 
   /// A tensor whose dims may be read.
   void offer_source(Value& tensor);
@@ -47,7 +47,7 @@ class Generator {
   Value* computed_atom(const Atom& atom, bool as_list);
   const std::vector<Place>& places_of(Dim dim) const;
 
-  Plan& plan_;
+  ShapePlan& plan_;
   std::unordered_map<Shape, Options, DimHash> options_;
   std::unordered_map<Dim, std::vector<Place>, DimHash> places_;
   std::unordered_map<const Value*, Value*> shape_of_;

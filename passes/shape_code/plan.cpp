@@ -29,20 +29,20 @@ bool is_shape_code(const Node& node) {
                             !is_quantization(node) && is_deterministic(node));
 }
 
-Values Plan::add_node(Op op, Values inputs, Attributes attributes, size_t output_count) {
+Values ShapePlan::add_node(Op op, Values inputs, Attributes attributes, size_t output_count) {
   if (std::ranges::contains(inputs, nullptr)) return Values(output_count);
   Node& node = graph_.model->new_node(graph_, op, std::move(inputs), std::move(attributes), output_count);
   infer_node(*graph_.model, node);
   return node.outputs;
 }
 
-Value* Plan::constant(TensorPtr tensor) {
+Value* ShapePlan::constant(TensorPtr tensor) {
   Value* value = graph_.add_constant(std::move(tensor));
   refresh_type(graph_.model->dims(), *value);
   return value;
 }
 
-int64_t Plan::cost_of(const Node& node) const {
+int64_t ShapePlan::cost_of(const Node& node) const {
   const Node* measured = measures(node) ? node.input(0)->producer : nullptr;
   if (measured == nullptr || measured->graph != &graph_) return kNodeCost;
   // Measuring a tensor keeps its maker alive, and keeps that from being fused with what follows.
@@ -53,11 +53,11 @@ int64_t Plan::cost_of(const Node& node) const {
   return (kNodeCost * (1 + nodes_held)) + measured->position + 1;
 }
 
-bool Plan::is_open(const Node* node) const {
+bool ShapePlan::is_open(const Node* node) const {
   return node && !chosen_.contains(node) && (!node->graph || (node->graph == &graph_ && is_shape_code(*node)));
 }
 
-int64_t Plan::extra_cost(const Value* value) const {
+int64_t ShapePlan::extra_cost(const Value* value) const {
   std::vector<const Node*> counted;
   const auto count = [&](const Value* read) {
     if (read && !std::ranges::contains(counted, read->producer) && is_open(read->producer)) {
@@ -73,7 +73,7 @@ int64_t Plan::extra_cost(const Value* value) const {
   return cost;
 }
 
-Value* Plan::cheapest(const Values& options) const {
+Value* ShapePlan::cheapest(const Values& options) const {
   Value* best = nullptr;
   int64_t best_cost = INT64_MAX;
   for (Value* option : options) {
@@ -83,7 +83,7 @@ Value* Plan::cheapest(const Values& options) const {
   return best;
 }
 
-void Plan::choose(Value* value, uint32_t position) {
+void ShapePlan::choose(Value* value, uint32_t position) {
   for (Values pending{value}; !pending.empty();) {
     Node* node = pending.back() ? pending.back()->producer : nullptr;
     pending.pop_back();
@@ -97,7 +97,7 @@ void Plan::choose(Value* value, uint32_t position) {
   }
 }
 
-int64_t Plan::insert_chosen() {
+int64_t ShapePlan::insert_chosen() {
   for (Node* node : chosen_new_) graph_.insert(*node, node->position);
   return std::ssize(chosen_new_);
 }

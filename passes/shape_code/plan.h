@@ -13,9 +13,9 @@ namespace onnxslim {
 bool is_shape_code(const Node& node);
 
 /// A choice of shape code for one graph, from old nodes and from new ones that are not in the graph yet.
-class Plan final : public Builder {
+class ShapePlan final : public Builder {
  public:
-  explicit Plan(Graph& graph) : Builder(graph.model->opset()), graph_(graph) {}
+  explicit ShapePlan(Graph& graph) : Builder(graph.model->opset()), graph_(graph) {}
 
   Values add_node(Op op, Values inputs, Attributes attributes, size_t output_count) override;
   Value* constant(TensorPtr tensor) override;

@@ -121,7 +121,7 @@ class Regeneration {
   }
 
   Graph& graph_;
-  Plan plan_;
+  ShapePlan plan_;
   Generator generator_;
   std::unordered_set<const Value*> offered_;
   std::vector<std::pair<Use, Value*>> rewirings_;
