@@ -22,10 +22,14 @@ Patterns normalization_patterns();
 Patterns softmax_patterns();
 Patterns reduction_fusion_patterns();
 Patterns pooling_patterns();
+Patterns attention_patterns();
+Patterns attention_head_patterns();
+Patterns rotary_patterns();
 
 // weights
 Patterns affine_patterns();
 Patterns linear_patterns();
+Patterns sibling_patterns();
 
 // layout
 Patterns pixel_shuffle_patterns();

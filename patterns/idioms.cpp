@@ -4,7 +4,7 @@
 
 #include "patterns/activations.h"
 #include "patterns/algebra.h"
-#include "patterns/attention_match.h"
+#include "patterns/attention/match.h"
 #include "patterns/normalizations.h"
 #include "patterns/pattern.h"
 

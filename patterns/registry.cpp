@@ -24,10 +24,14 @@ const Patterns& all_patterns() {
     all.append_range(softmax_patterns());
     all.append_range(reduction_fusion_patterns());
     all.append_range(pooling_patterns());
+    all.append_range(attention_patterns());
+    all.append_range(attention_head_patterns());
+    all.append_range(rotary_patterns());
 
     // weights
     all.append_range(affine_patterns());
     all.append_range(linear_patterns());
+    all.append_range(sibling_patterns());
 
     // layout
     all.append_range(pixel_shuffle_patterns());

@@ -1,4 +1,4 @@
-#include "patterns/attention_match.h"
+#include "patterns/attention/match.h"
 
 #include <algorithm>
 
