@@ -3,17 +3,12 @@
 
 #include "patterns/affine/affine.h"
 #include "patterns/algebra.h"
+#include "patterns/elements.h"
 #include "patterns/idioms.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {
 namespace {
-
-bool broadcasts_to(const Value* bias, const Shape& shape) {
-  if (!bias->shape() || bias->rank() > std::ssize(shape)) return false;
-  return std::ranges::equal(*bias->shape(), std::span(shape).last(bias->rank()),
-                            [](Dim dim, Dim full) { return dim == 1 || dim == full; });
-}
 
 Verdict fuse_gemm(Node& root, Patch& patch) {
   for (Value* product : root.inputs()) {
@@ -24,7 +19,7 @@ Verdict fuse_gemm(Node& root, Patch& patch) {
     if (!is_float_or_half(product) && product->dtype() != DType::Double)
       return refuse("ONNX Runtime has no Gemm for this element type");
     Value* bias = other_input(root, product);
-    if (!broadcasts_to(bias, *product->shape())) return refuse("the bias may be larger than the product");
+    if (!broadcasts_into(bias, product)) return refuse("the bias may be larger than the product");
     Attributes attributes = node->attributes;
     remove_attribute(attributes, "beta");
     return patch.replace_root(patch.add(Op::Gemm, {node->input(0), node->input(1), bias}, attributes));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "lib/eval/equality.h"
 #include "patterns/attention/support.h"
 #include "patterns/idioms.h"
 
@@ -14,18 +15,10 @@ constexpr size_t kMostReaders = 4;
 
 using Nodes = std::vector<const Node*>;
 
-bool have_equal_attributes(const Node& a, const Node& b) {
-  return std::ranges::equal(a.attributes, b.attributes, [](const Attribute& x, const Attribute& y) {
-    return x.name == y.name && x.value == y.value;
-  });
-}
-
 bool are_equal(const Value* a, const Value* b) {
   constexpr int64_t kSmall = 16;
-  if (a == b) return true;
-  return a && b && a->constant && b->constant && a->constant->count() <= kSmall && a->dtype() == b->dtype() &&
-         a->constant->dims == b->constant->dims && is_numeric(a->dtype()) &&
-         a->constant->bytes() == b->constant->bytes();
+  return a == b || (a && b && a->constant && b->constant && a->constant->count() <= kSmall &&
+                    are_identical(*a->constant, *b->constant));
 }
 
 class Lockstep {
@@ -71,7 +64,7 @@ class Lockstep {
     };
     const bool is_swapped = (first.op == Op::Add || first.op == Op::Mul) &&
                             corresponds(first.input(0), other.input(1)) && corresponds(first.input(1), other.input(0));
-    return have_equal_attributes(first, other) &&
+    return std::ranges::is_permutation(first.attributes, other.attributes, same_attribute) &&
            (is_swapped || std::ranges::equal(first.inputs(), other.inputs(), corresponds));
   }
 

@@ -10,7 +10,8 @@ namespace onnxslim {
 /// Adds nodes straight into a graph, at one position. It infers nothing.
 class Inserter : public Builder {
  public:
-  Inserter(Graph& graph, uint32_t position) : Builder(graph.model->opset()), graph_(graph), position_(position) {}
+  Inserter(Graph& graph, uint32_t position, int opset) : Builder(opset), graph_(graph), position_(position) {}
+  Inserter(Graph& graph, uint32_t position) : Inserter(graph, position, graph.model->opset()) {}
   /// At the end.
   explicit Inserter(Graph& graph) : Inserter(graph, graph.output_node->position) {}
 

@@ -1,23 +1,13 @@
 #pragma once
 
-#include <utility>
-
-#include "lib/ir/model.h"
-#include "lib/ops/builder.h"
+#include "lib/ops/inserter.h"
 
 namespace onnxslim {
 
-/// Adds nodes straight into the graph, beside one node. It infers nothing.
-class Editor final : public Builder {
+/// Adds nodes beside one node, spelt for any opset.
+class Editor final : public Inserter {
  public:
-  Editor(Node& node, int opset) : Builder(opset), node_(node), graph_(*node.graph) {}
-
-  Values add_node(Op op, Values inputs, Attributes attributes, size_t output_count) override {
-    Node& added = graph_.model->new_node(graph_, op, std::move(inputs), std::move(attributes), output_count);
-    graph_.insert(added, node_.position);
-    return added.outputs;
-  }
-  Value* constant(TensorPtr tensor) override { return graph_.add_constant(std::move(tensor)); }
+  Editor(Node& node, int opset) : Inserter(*node.graph, node.position, opset), node_(node) {}
 
   /// A 0 in the target is a size, where the opset can say so.
   Value* reshape_exactly(Value* x, Value* target) {
@@ -28,7 +18,7 @@ class Editor final : public Builder {
   template <typename Finish>
   void append(Finish finish) {
     Value* old = node_.output();
-    Value& inner = graph_.model->new_value(graph_);
+    Value& inner = node_.graph->model->new_value(*node_.graph);
     inner.producer = &node_;
     inner.type.dtype = old->dtype();
     node_.outputs[0] = &inner;
@@ -46,7 +36,6 @@ class Editor final : public Builder {
 
  private:
   Node& node_;
-  Graph& graph_;
 };
 
 }  // namespace onnxslim

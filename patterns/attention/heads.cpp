@@ -4,6 +4,7 @@
 
 #include "patterns/attention/support.h"
 #include "patterns/pattern.h"
+#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {
@@ -59,26 +60,10 @@ bool follow(Strided& place, const Value& result) {
     place.strides = strides.value_or(Shape());
     return strides.has_value();
   }
-  if (node.op == Op::Slice) {
-    const auto slices = slice_axes(node);
-    return slices && std::ranges::all_of(*slices, [&](const SliceAxis& slice) {
-             place.offset = place.offset + (slice_extent(slice, from[slice.axis]).first * place.strides[slice.axis]);
-             return slice.step == 1;
-           });
-  }
-  const auto axis = axis_of(node, 0);
-  if (!axis) return false;
-  if (node.op == Op::Gather) {
-    const auto index = node.input(1)->rank() == 0 ? ints_in(node.input(1)) : std::nullopt;
-    if (!index || index->front() < 0) return false;
-    place.offset = place.offset + (place.strides[*axis] * index->front());
-    place.strides.erase(place.strides.begin() + *axis);
-    return true;
-  }
-  for (const Value* piece : node.outputs) {
-    if (piece == &result) break;
-    place.offset = place.offset + (piece && piece->shape() ? piece->shape()->at(*axis) * place.strides[*axis] : Dim());
-  }
+  const auto piece = piece_in(&result);
+  if (!piece) return false;
+  place.offset = place.offset + (piece->first * place.strides[piece->axis]);
+  if (result.rank() < piece->x->rank()) place.strides.erase(place.strides.begin() + piece->axis);
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include "patterns/algebra.h"
 #include "patterns/attention/support.h"
 #include "patterns/pattern.h"
+#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {
@@ -11,18 +12,11 @@ constexpr int64_t kLargestTable = 1 << 24;
 
 // The value of which this is the first or the second half along the last axis, or null.
 Value* whole_of(const Value* half, bool second) {
-  const Node* node = half->producer;
-  if (!node || (node->op != Op::Split && node->op != Op::Slice) || half->rank() < 1 || !node->input(0)->shape())
-    return nullptr;
-  Value* whole = node->input(0);
-  Shape shape = *half->shape();
-  const Dim size = std::exchange(shape.back(), shape.back() * 2);
-  if (shape != *whole->shape() || !size.is_constant() || size == 0) return nullptr;
-  if (node->op == Op::Split) return node->outputs.size() == 2 && node->output(second ? 1 : 0) == half ? whole : nullptr;
-  const auto slices = slice_axes(*node);
-  const bool fits = slices && slices->size() == 1 && slices->front().step == 1 &&
-                    slice_extent(slices->front(), shape.back()).first == (second ? size : 0);
-  return fits ? whole : nullptr;
+  const auto piece = piece_in(half);
+  const bool fits = piece && half->rank() == piece->x->rank() && piece->axis == half->rank() - 1 &&
+                    piece->count.is_constant() && piece->count != 0 && piece->size() == piece->count * 2 &&
+                    piece->first == (second ? piece->count : 0);
+  return fits ? piece->x : nullptr;
 }
 
 // Whether the second half along the last axis repeats the first.
