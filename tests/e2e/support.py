@@ -18,6 +18,7 @@ SAMPLES = sorted((ROOT / "models").glob("*.onnx"))
 def run(*arguments: object, status: int | None = 0, **options) -> subprocess.CompletedProcess[str]:
     """Runs the tool and checks its exit status, unless that is None. The options go to subprocess.run."""
     options.setdefault("timeout", 300)
+    options.setdefault("env", {**os.environ, "COLUMNS": ""})
     command = [str(argument) for argument in (BINARY, *arguments)]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False, **options)
     assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
