@@ -81,7 +81,11 @@ SortedWords sort_words(const Words& arguments, const std::vector<Flag>& flags) {
       sorted.paths.insert(sorted.paths.end(), word + 1, arguments.end());
       break;
     }
-    if (looks_like_flag(*word)) {
+    if (word->size() > 2 && word->starts_with("-j") && word->find_first_not_of("=0123456789", 2) == std::string::npos) {
+      sorted.flags.push_back("--jobs=" + word->substr(word->find_last_of("j=") + 1));
+      open = nullptr;
+      values = 0;
+    } else if (looks_like_flag(*word)) {
       const size_t equals = word->find('=');
       open = &flag_meant_by(word->substr(0, equals), flags);
       values = equals == std::string::npos ? 0 : 1;

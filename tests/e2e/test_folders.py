@@ -41,7 +41,7 @@ def share_data(folder, data):
     return folder
 
 
-@pytest.mark.parametrize("jobs", [1, 4])
+@pytest.mark.parametrize("jobs", ["--jobs=1", "-j4"])
 def test_a_tree_keeps_its_layout_and_a_bad_model_costs_only_itself(jobs, tmp_path):
     good = ["B.ONNX", "a.onnx", "deep/er/c d.Onnx", "folder.onnx/e.onnx"]
     source = fill(tmp_path / "in", *good, "notes.txt", "._a.onnx")
@@ -49,7 +49,7 @@ def test_a_tree_keeps_its_layout_and_a_bad_model_costs_only_itself(jobs, tmp_pat
     (source / "dangling.onnx").symlink_to("nowhere")
     (source / "deep/circle").symlink_to("..")
     (source / "up").symlink_to("..")
-    result = run(source, tmp_path / "out/new", "--jobs", jobs, status=1)
+    result = run(source, tmp_path / "out/new", jobs, status=1)
     assert files_in(tmp_path / "out/new") == good
     assert re.search(r"^deep/cut.onnx .* failed: .*truncated", result.stdout, re.MULTILINE)
     assert "6 models: 4 ok, 2 failed." in result.stdout
