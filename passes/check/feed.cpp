@@ -105,8 +105,8 @@ class Generator {
   }
 
   void fill_integers(std::vector<double>& numbers, const Ints& dims, DType dtype, const IntegerUse& use) {
-    if (attempt_ >= kUsualAttempts) {
-      std::ranges::fill(numbers, attempt_ == kAllAttempts - 1 ? 0 : 1);  // The usual values have failed.
+    if (attempt_ >= kVariedAttempts && !use.compared_with) {
+      std::ranges::fill(numbers, attempt_ == kAllAttempts - 2 ? 0 : 1);  // The usual values have failed.
     } else if (use.table_size || (bit_width(dtype) == 8 && dtype != DType::Bool)) {
       const int64_t type_limit = int64_t{1} << std::min(bit_width(dtype) - (is_unsigned(dtype) ? 0 : 1), 31);
       for (double& number : numbers) number = below(std::min(use.table_size.value_or(type_limit), type_limit));

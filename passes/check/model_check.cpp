@@ -54,9 +54,11 @@ RuntimeValue run_packed(const RuntimeSession& session, const Feed& feed) {
   }
 }
 
+// The feed of each run in turn, given how many have succeeded so far; nothing ends the runs.
+using FeedSource = std::function<std::optional<Feed>(size_t index, size_t successes)>;
+
 // Throws Error if the model does not load.
-std::vector<Outcome> run_all(Model& model, std::string path, const std::vector<Feed>& feeds,
-                             const CheckOptions& options) {
+std::vector<Outcome> run_all(Model& model, std::string path, const FeedSource& next, const CheckOptions& options) {
   std::optional<TemporaryFolder> folder;
   if (path.empty() && written_size(model) > kLargestInMemory) {
     path = folder.emplace().path() + "/model.onnx";
@@ -68,7 +70,10 @@ std::vector<Outcome> run_all(Model& model, std::string path, const std::vector<F
     const RuntimeSession session = path.empty() ? RuntimeSession::from_bytes(serialize_model(model), runtime)
                                                 : RuntimeSession::from_file(path, runtime);
     Results all;
-    for (const Feed& feed : feeds) all.push_back(run_packed(session, feed));
+    size_t successes = 0;
+    while (const std::optional<Feed> feed = next(all.size(), successes)) {
+      if (!all.emplace_back(run_packed(session, *feed)).tensor) ++successes;
+    }
     return all;
   });
   std::vector<Outcome> outcomes;
@@ -147,35 +152,31 @@ ModelCheck::ModelCheck(Model& original, const std::string& path, CheckOptions op
   const bool all_given =
       std::cmp_less_equal(std::ranges::count_if(original.graph().inputs, is_given), options_.values.size());
 
-  std::string first_error;
-  const auto try_attempts = [&](size_t first, size_t end) {
-    std::vector<std::string> sizes;
-    std::vector<Feed> feeds;
-    for (size_t attempt = first; attempt < end; ++attempt) {
-      Trial trial = make_trial(original, options_, attempt);
-      sizes.push_back(std::move(trial.sizes));
-      feeds.push_back(std::move(trial.feed));
-    }
-    std::vector<Outcome> outcomes;
-    try {
-      outcomes = run_all(original, path, feeds, options_);
-    } catch (const Error& error) {
-      throw Error(
-          fmt::format("the original model does not run in ONNX Runtime, so it cannot be checked: {}", error.what()));
-    }
-    for (size_t index = 0; index < outcomes.size(); ++index) {
-      if (outcomes[index].error.empty()) {
-        runs_.push_back({sizes[index], std::move(feeds[index]), std::move(outcomes[index].results)});
-      } else if (first_error.empty()) {
-        first_error = at_sizes(sizes[index]) + ": " + outcomes[index].error;
-      }
-    }
+  // Made here, so that a wrong option is not blamed on the model.
+  const Trial first = make_trial(original, options_, 0);
+  const auto trial = [&](size_t attempt) { return attempt == 0 ? first : make_trial(original, options_, attempt); };
+  const auto next = [&](size_t attempt, size_t successes) {
+    const size_t attempts = successes == 0 ? kAllAttempts : kAllAttempts - 1;  // The last may take gigabytes.
+    const bool goes_on = attempt == 0 || (!all_given && attempt < attempts && successes < kUsualAttempts);
+    return goes_on ? std::optional(trial(attempt).feed) : std::nullopt;
   };
-  try_attempts(0, all_given ? 1 : kUsualAttempts);
-  if (runs_.empty() && !all_given) try_attempts(kUsualAttempts, kAllAttempts);
+  std::vector<Outcome> outcomes;
+  try {
+    outcomes = run_all(original, path, next, options_);
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("the original model does not run in ONNX Runtime, so it cannot be checked: {}", error.what()));
+  }
+  for (size_t attempt = 0; attempt < outcomes.size(); ++attempt) {
+    if (!outcomes[attempt].error.empty()) continue;
+    Trial accepted = trial(attempt);
+    runs_.push_back({std::move(accepted.sizes), std::move(accepted.feed), std::move(outcomes[attempt].results)});
+  }
   if (runs_.empty()) {
-    throw Error("the original model does not run on the inputs tried; give others with --model-check-inputs" +
-                first_error);
+    throw Error(
+        fmt::format("the original model does not run on the inputs tried{}, so give others with "
+                    "--model-check-inputs: {}",
+                    at_sizes(first.sizes), outcomes.front().error));
   }
 }
 
@@ -199,7 +200,8 @@ CheckResult ModelCheck::check(Model& changed) const {
   }
   std::vector<Outcome> outcomes;
   try {
-    outcomes = run_all(changed, "", feeds, options_);
+    const auto next = [&](size_t run, size_t) { return run < feeds.size() ? std::optional(feeds[run]) : std::nullopt; };
+    outcomes = run_all(changed, "", next, options_);
   } catch (const Error& error) {
     outcomes.push_back({.error = error.what()});
   }

@@ -29,10 +29,13 @@ def test_the_samples_pass_unaided_at_several_sizes(sample):
         "g (float[A] a, float[B] b, float[C] c) => (float[C] y) { j = Concat<axis=0>(a, b) y = MatMul(j, c) }",
         "g (float[1, L] x) => (float[?, 32] y) <int64[2] s = {-1, 32}> { y = Reshape(x, s) }",
         "g (float[1, 1, H, W] x) => (float[1, 1, ?, ?] y) { y = MaxPool<kernel_shape=[200, 200]>(x) }",
+        """g (float[A] a, float[T] mask, float[B] b) => (float[?] y) <int64 zero = {0}, int64 one = {1}> {
+            j = Concat<axis=0>(a, b) n = Size(j) r = Range(zero, n, one) y = Gather(mask, r)
+        }""",
         "g (string[N] x) => (string[N] y) { y = Identity(x) }",
         "g (seq(float[2]) x) => (float[?] y) { y = ConcatFromSequence<axis=0>(x) }",
     ],
-    ids=["table", "sum", "multiple", "window", "strings", "sequence"],
+    ids=["table", "sum", "multiple", "window", "mask", "strings", "sequence"],
 )
 def test_it_finds_inputs_that_the_model_accepts(text, tmp_path):
     assert len(check_of(save(text, tmp_path / "m"))["runs"]) == 3
