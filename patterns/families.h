@@ -25,6 +25,7 @@ Patterns pooling_patterns();
 Patterns attention_patterns();
 Patterns attention_head_patterns();
 Patterns rotary_patterns();
+Patterns attention_sharing_patterns();
 
 // weights
 Patterns affine_patterns();

@@ -27,6 +27,7 @@ const Patterns& all_patterns() {
     all.append_range(attention_patterns());
     all.append_range(attention_head_patterns());
     all.append_range(rotary_patterns());
+    all.append_range(attention_sharing_patterns());
 
     // weights
     all.append_range(affine_patterns());

@@ -52,7 +52,7 @@ Verdict fuse_softmax(Node& root, Patch& patch) {
 Verdict fuse_log_softmax(Node& root, Patch& patch) {
   if (root.op == Op::Log) {
     const Node* softmax = made_by(root.input(0), Op::Softmax);
-    if (!softmax) return refuse("it does not read a Softmax");
+    if (!softmax || !has_one_use(root.input(0))) return refuse("it is not the only reader of a Softmax");
     return patch.replace_root(patch.add(Op::LogSoftmax, softmax->inputs(), softmax->attributes));
   }
   const Node* log = made_by(root.input(1), Op::Log);

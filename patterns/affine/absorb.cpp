@@ -18,8 +18,8 @@ constexpr auto kWeighted =
     std::to_array({Op::Conv, Op::ConvTranspose, Op::Gemm, Op::BatchNormalization, Op::InstanceNormalization,
                    Op::GroupNormalization, Op::LayerNormalization, Op::RMSNormalization});
 constexpr auto kPassing =
-    std::to_array({Op::MatMul, Op::Gather, Op::GatherElements, Op::Slice, Op::Transpose, Op::Split, Op::Concat, Op::Add,
-                   Op::Sub, Op::Mul, Op::Div, Op::Neg, Op::Relu, Op::LeakyRelu});
+    std::to_array({Op::MatMul, Op::Gather, Op::GatherElements, Op::Slice, Op::Tile, Op::Expand, Op::Transpose,
+                   Op::Split, Op::Concat, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Neg, Op::Relu, Op::LeakyRelu});
 
 // The map in terms of the input of a view, if one axis there holds all that it varies with.
 std::optional<Affine> before_view(const Affine& map, const Shape& from, const Shape& to) {
@@ -67,6 +67,7 @@ class Absorber {
   };
 
   Value* into(Value* x, const Affine& map) {
+    if (x->constant) return is_one_factor(map) && has_one_use(x) ? mapped_constant(patch_, x, map, 0) : nullptr;
     if (const auto known = std::ranges::find(rebuilt_, x, &Rebuilt::old); known != rebuilt_.end()) {
       ++known->reads;
       return is_one_factor(map) && known->scale == map.scale ? known->mapped : nullptr;
@@ -123,7 +124,7 @@ class Absorber {
     Values inputs = node.inputs();
     ++branches_;
     const bool mapped = std::ranges::all_of(inputs, [&](Value*& input) {
-      input = input->constant ? mapped_constant(patch_, input, map, 0) : into(input, map);
+      input = into(input, map);
       return input != nullptr;
     });
     --branches_;

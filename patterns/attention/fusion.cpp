@@ -129,12 +129,12 @@ Verdict fuse_attention(Node& root, Patch& patch) {
     return refuse("the scores have neither rank 3 nor rank 4");
   Scoring scoring(patch, *frame);
   Value* query = with_heads(patch, unscaled(match->scores->input(0), scoring.scale), *frame);
-  Value* key = with_heads(patch, unscaled(match->scores->input(1), scoring.scale), *frame);
+  Value* key = unscaled(match->scores->input(1), scoring.scale);
+  key = key->rank() < 2 ? nullptr : with_heads(patch, unscaled(swap_last_axes(patch, key), scoring.scale), *frame);
   Value* value = with_heads(patch, root.input(1), *frame);
   if (!query || !key || !value || query->dtype() != value->dtype() || !with_heads(patch, root.input(0), *frame)) {
     return refuse("query, key and value are not proved to have one batch size and as many heads");
   }
-  key = unscaled(swap_last_axes(patch, key), scoring.scale);
   const auto take = [&](const ScoreStep& step) { return scoring.take(step, query); };
   if (!std::ranges::all_of(match->steps, take) || !std::isnormal(static_cast<float>(scoring.scale)) ||
       scoring.scale < 0) {
@@ -190,48 +190,6 @@ Verdict fuse_cache(Node& root, Patch& patch) {
   return patch.replace_root(results[0]);
 }
 
-// A mask for scores `[B, H * G, S, T]` as one for `[B, H, G * S, T]`, or null.
-Value* for_grouped_queries(Patch& patch, Value* mask, Dim queries, int64_t repeats) {
-  const int64_t rank = mask->rank();
-  if (rank < 0 || (rank >= 3 && mask->shape()->at(rank - 3) != 1)) return nullptr;
-  if (rank < 2 || mask->shape()->at(rank - 2) == 1) return mask;
-  return mask->shape()->at(rank - 2) == queries ? patch.concat(Values(repeats, mask), rank - 2) : nullptr;
-}
-
-Verdict group_queries(Node& root, Patch& patch) {
-  const auto match = made_by(root.input(1), Op::Reshape) ? match_attention(root) : std::nullopt;
-  if (!match || match->scores->input(0)->rank() != 4 || match->scores->input(1)->rank() != 4)
-    return refuse("it does not end an attention of rank 4");
-  Value* value = unrepeated_heads(patch, root.input(1));
-  Value* key = value ? unrepeated_heads(patch, swap_last_axes(patch, match->scores->input(1))) : nullptr;
-  const Shape& shape = *match->scores->input(0)->shape();
-  if (!key || key->shape()->at(1) != value->shape()->at(1) || shape[1] != root.input(1)->shape()->at(1) ||
-      shape[1] != match->scores->input(1)->shape()->at(1)) {
-    return refuse("its keys and values do not repeat their heads alike");
-  }
-  const Dim heads = key->shape()->at(1);
-  const int64_t repeats = shape[1].offset() / heads.offset();
-  Value* query = patch.reshape(match->scores->input(0), {shape[0], heads, shape[2] * repeats, shape[3]});
-  if (!query || repeats > 64) return refuse("no constant target groups the queries");
-  Value* scores = patch.add(Op::MatMul, {query, swap_last_axes(patch, key)});
-  for (const auto& [node, carrier] : match->steps) {
-    if (node->output()->type.shape != match->scores->output()->type.shape || info_of(node->op).kind == OpKind::View ||
-        (node->op == Op::Softmax && axis_of(*node, patch.opset() < 13 ? 1 : -1) != 3)) {
-      return refuse("the scores change their shape");
-    }
-    Values inputs = node->inputs();
-    for (Value*& input : inputs) {
-      const Node* test = made_by(input, Op::IsNaN);
-      input = input == node->input(carrier)                    ? scores
-              : test && test->input(0) == node->input(carrier) ? patch.add(Op::IsNaN, {scores})
-                                                               : for_grouped_queries(patch, input, shape[2], repeats);
-      if (!input) return refuse("a mask differs from head to head");
-    }
-    scores = patch.add_like(*node, inputs);
-  }
-  return patch.replace_root(patch.reshape(patch.add(Op::MatMul, {scores, value}), *root.output()->shape()));
-}
-
 }  // namespace
 
 Patterns attention_patterns() {
@@ -248,11 +206,6 @@ Patterns attention_patterns() {
        "Attention(q, Concat(past_k, k), Concat(past_v, v)) = Attention(q, k, v, past_k, past_v), which also gives the "
        "Concats",
        Gate::ChosenOpset},
-      {"GroupQueries",
-       {Op::MatMul},
-       group_queries,
-       "Attention on repeated heads of k and v = attention of each head with all the queries that share it",
-       Gate::Aggressive},
   };
 }
 

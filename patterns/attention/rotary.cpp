@@ -105,8 +105,7 @@ Value* size_from_inputs(Patch& patch, const Graph& graph, Dim size) {
 }
 
 // `[B, S, D / 2]`, as the operator wants it. Null if the table is not one for all heads.
-Value* half_table(Patch& patch, Value* table, const Value& x) {
-  const Shape& shape = *x.shape();
+Value* half_table(Patch& patch, Value* table, const Shape& shape, Value* repeats) {
   if (table->rank() < 2 || !has_equal_halves(table)) return nullptr;
   Shape dims = *table->shape();
   dims.insert(dims.begin(), 4 - dims.size(), 1);
@@ -115,8 +114,7 @@ Value* half_table(Patch& patch, Value* table, const Value& x) {
   const SliceAxis half{2, 0, shape[3].offset() / 2};
   if (rows) rows = patch.slice(rows, {&half, 1});
   if (!rows || dims[0] == shape[0]) return rows;
-  Value* batch = size_from_inputs(patch, *x.graph, shape[0]);
-  return batch ? patch.add(Op::Expand, {rows, patch.concat({batch, patch.ints({1, 1})}, 0)}) : nullptr;
+  return repeats ? patch.add(Op::Expand, {rows, repeats}) : nullptr;
 }
 
 // All rotations by one pair of tables are fused together, which pays for preparing the tables.
@@ -124,10 +122,12 @@ Verdict fuse_rotary(Node& root, Patch& patch) {
   const auto rotation = rotation_of(&root);
   if (!rotation) return refuse("it does not end a rotation of two halves");
   if (!is_float_or_half(rotation->x)) return refuse("ONNX Runtime has no kernel for this element type");
-  Value* cos = half_table(patch, rotation->cos, *rotation->x);
-  Value* sin = cos ? half_table(patch, rotation->sin, *rotation->x) : nullptr;
-  if (!sin) return refuse("its tables are not proved to serve all heads and both halves");
   const Shape& shape = *rotation->x->shape();
+  Value* batch = size_from_inputs(patch, *root.graph, shape[0]);
+  Value* repeats = batch ? patch.concat({batch, patch.ints({1, 1})}, 0) : nullptr;  // ONNX Runtime does not broadcast.
+  Value* cos = half_table(patch, rotation->cos, shape, repeats);
+  Value* sin = cos ? half_table(patch, rotation->sin, shape, repeats) : nullptr;
+  if (!sin) return refuse("its tables are not proved to serve all heads and both halves");
   for (const Use& use : rotation->sin->uses()) {
     const Node* add = use.node->op == Op::Mul ? use.node->output()->only_reader() : nullptr;
     const auto other = add && add->graph == root.graph ? rotation_of(add) : std::nullopt;
