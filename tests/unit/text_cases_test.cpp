@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <regex>
 
+#include "lib/io/import.h"
 #include "lib/io/model_file.h"
 #include "lib/io/text.h"
 #include "passes/passes.h"
@@ -49,7 +50,8 @@ std::string fault_of(const TextCase& tested, std::string& listing) {
   std::string why = disagreement(original, result, feeds, std::max<size_t>(tested.feeds.size(), 1));
   if (!why.empty()) return why;
 
-  const auto again = parse_model(print_model(*model));
+  io::Source source;
+  const auto again = io::import_model(result, source);  // Not as text: libonnx cannot print float16.
   Session second(*again, tested.options);
   slim(second);
   return serialize_model(*again) == result ? "" : "slimming again changes it:\n" + print_model(*again);
