@@ -47,8 +47,9 @@ bool is_partial(const Mask& live) { return std::ranges::contains(live, true) && 
 bool prune_if(Node& node, const Branches& branches) {
   bool changed = false;
   for (size_t index = 0; index < node.outputs.size(); ++index) {
-    Value* result = branches.if_true->outputs()[index];
-    if (result == branches.if_false->outputs()[index]) changed = redirect(node.output(index), *result) || changed;
+    Value* result = behind_identities(branches.if_true->outputs()[index]);
+    if (result != behind_identities(branches.if_false->outputs()[index])) continue;
+    changed = redirect(node.output(index), *result) || changed;
   }
   const Mask live = read_outputs(node);
   if (!is_partial(live)) return changed;
@@ -64,12 +65,19 @@ bool forward_constant_state(Node& node, const Body& body) {
   for (size_t index = 0; index < body.states; ++index) {
     Value* initial = node.input(body.first_state + index);
     Value* inside = body.graph->inputs[body.first_state + index].value;
-    const Value* next = body.graph->outputs()[body.first_result + index];
+    const Value* next = behind_identities(body.graph->outputs()[body.first_result + index]);
     if (next != inside && next != initial) continue;
     changed = redirect(inside, *initial) || changed;
     changed = redirect(node.output(index), *initial) || changed;
   }
   return changed;
+}
+
+/// While a body runs its condition holds, unless the Loop has none and the body computes one.
+bool fix_running_condition(const Node& loop, Graph& body) {
+  Value* condition = body.inputs[1].value;
+  if (condition->rank() < 0 || (!loop.input(1) && behind_identities(body.outputs()[0]) != condition)) return false;
+  return redirect(condition, *body.add_constant(tensor_from_ints(DType::Bool, Ints(condition->rank(), 1), Ints{1})));
 }
 
 /// The values that the live results need. It marks each state that they read as live too.
@@ -135,6 +143,7 @@ void prune_subgraphs(Session& session) {
     if (const auto branches = branches_of(node)) changed = prune_if(node, *branches);
     if (const auto body = body_of(node)) {
       changed = !carries_optional(node) && forward_constant_state(node, *body);
+      changed = (node.op == Op::Loop && fix_running_condition(node, *body->graph)) || changed;
       changed = drop_dead_results(node, *body, nodes_removed) || changed;
     }
     if (changed) session.record(kName, nodes_removed);

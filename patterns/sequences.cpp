@@ -93,17 +93,11 @@ Values pieces_of(const Node& split, Patch& patch) {
 
 /// What a SequenceAt takes from a SplitToSequence, cut straight from the tensor, or null.
 Value* cut_piece(const Node& split, const Node& at, Patch& patch) {
-  const int64_t axis = split.int_or("axis", 0);
+  if (const auto chunk = sequence_chunk(at)) return patch.slice(split.input(0), {&*chunk, 1});
+  if (!drops_axis(split)) return nullptr;
   const auto position = only_element(at.input(1)).constant();
-  if (drops_axis(split)) {
-    Value* index = position ? patch.constant(tensor_from_ints(DType::Int64, {}, Ints{*position})) : at.input(1);
-    return index->rank() == 0 ? patch.gather(split.input(0), index, axis) : nullptr;
-  }
-  Dim chunk = 1;
-  if (split.input(1)) chunk = split.input(1)->rank() == 0 ? only_element(split.input(1)) : Dim();
-  if (position.value_or(-1) < 0 || !(chunk * *position + chunk).is_constant()) return nullptr;
-  const SliceAxis piece{.axis = axis, .start = chunk * *position, .end = chunk * *position + chunk};
-  return patch.slice(split.input(0), {&piece, 1});
+  Value* index = position ? patch.constant(tensor_from_ints(DType::Int64, {}, Ints{*position})) : at.input(1);
+  return index->rank() == 0 ? patch.gather(split.input(0), index, split.int_or("axis", 0)) : nullptr;
 }
 
 // SequenceAt(SplitToSequence(x), i) = Split(x)[i], or a Gather or Slice of x

@@ -49,6 +49,14 @@ void sequence_at(Context& context) {
   const Type& sequence = context.input(0);
   const auto position = sequence.items ? sequence_position(context.node, sequence.items->size()) : std::nullopt;
   context.output() = position ? (*sequence.items)[*position] : element_of(sequence);
+  const Dim index = context.scalar(1);
+  if (index.is_constant()) context.require_at_least(sequence.length - max(index + 1, -index), 0);
+  const auto chunk = sequence_chunk(context.node);
+  if (!chunk || !context.output().shape) return;
+  // The last chunk may be shorter.
+  Dim& size = (*context.output().shape)[chunk->axis];
+  const Shape& whole = *context.node.input(0)->producer->input(0)->shape();
+  if (!size.known()) size = slice_extent(*chunk, whole[chunk->axis]).count;
 }
 
 void sequence_length(Context& context) {
@@ -92,14 +100,21 @@ void concat_from_sequence(Context& context) {
   Shape shape = *element.shape;
   const bool stacks = context.node.int_or("new_axis", 0) != 0;
   const int64_t axis = context.axis(context.node.int_or("axis", 0), std::ssize(shape) + (stacks ? 1 : 0));
-  if (stacks) {
-    shape.insert(shape.begin() + axis, sequence.length);
-  } else if (sequence.items) {
-    shape[axis] = 0;
-    for (const Type& item : *sequence.items) shape[axis] = shape[axis] + (*item.shape)[axis];
-  } else {
+  if (sequence.items) {
+    for (int64_t index = 0; index < std::ssize(shape); ++index) {
+      const bool sums = !stacks && index == axis;
+      if (sums) shape[index] = 0;
+      for (const Type& item : *sequence.items) {
+        const Dim size = (*item.shape)[index];
+        // ONNX Runtime lets an empty part misfit, so this is no contradiction.
+        if (!sums && provably_different(shape[index], size)) return context.set(0, element.dtype, std::nullopt);
+        shape[index] = sums ? shape[index] + size : context.require_equal(shape[index], size);
+      }
+    }
+  } else if (!stacks) {
     shape[axis] = shape[axis] * sequence.length;
   }
+  if (stacks) shape.insert(shape.begin() + axis, sequence.length);
   context.set(0, element.dtype, shape);
 }
 

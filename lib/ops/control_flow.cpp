@@ -16,6 +16,11 @@ std::optional<bool> truth_of(const Value* condition) {
 
 }  // namespace
 
+Value* behind_identities(Value* value) {
+  while (value->producer && value->producer->op == Op::Identity) value = value->producer->input(0);
+  return value;
+}
+
 Dim only_element(const Value* value) {
   const auto elements = dims_in(value);
   return elements && elements->size() == 1 ? elements->front() : Dim();
@@ -72,8 +77,7 @@ Dim trip_count(const Node& loop) {
   if (!starts) return {};
 
   // Without a condition input the spec ignores the body's condition, but ONNX Runtime obeys it.
-  const Value* again = body->graph->outputs()[0];
-  while (again->producer && again->producer->op == Op::Identity) again = again->producer->input(0);
+  const Value* again = behind_identities(body->graph->outputs()[0]);
   if (again == body->graph->inputs[1].value || truth_of(again) == true || limit == 1) return limit;
   const bool may_start = !loop.input(0) || provably_positive(limit);
   return loop.input(1) && may_start && truth_of(again) == false ? 1 : Dim();

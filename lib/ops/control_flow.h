@@ -32,6 +32,9 @@ std::optional<Body> body_of(const Node& node);
 /// How often the body of a Loop runs, if that does not depend on what the body computes.
 Dim trip_count(const Node& loop);
 
+/// The value behind any Identity nodes, which a subgraph needs to return a value that it does not compute.
+Value* behind_identities(Value* value);
+
 /// The one element of a small integer or boolean tensor, or unknown. Null is accepted.
 Dim only_element(const Value* value);
 

@@ -1,7 +1,6 @@
 #include "lib/ops/sequences.h"
 
 #include "lib/ops/control_flow.h"
-#include "lib/ops/parameters.h"
 
 namespace onnxslim {
 namespace {
@@ -36,6 +35,17 @@ std::optional<std::vector<Dim>> sequence_split_sizes(const Node& node) {
   std::vector<Dim> sizes(*count, chunk);
   if (*count > 0) sizes.back() = total - chunk * (*count - 1);
   return sizes;
+}
+
+std::optional<SliceAxis> sequence_chunk(const Node& at) {
+  const Node* split = at.input(0)->producer;
+  if (!split || split->op != Op::SplitToSequence || split->int_or("keepdims", 1) == 0) return std::nullopt;
+  Dim chunk = 1;
+  if (split->input(1)) chunk = split->input(1)->rank() == 0 ? only_element(split->input(1)) : Dim();
+  const Dim start = chunk * only_element(at.input(1));
+  const auto axis = axis_of(*split, 0);
+  if (!axis || !(start + chunk).is_constant() || !provably_nonnegative(start)) return std::nullopt;
+  return SliceAxis{.axis = *axis, .start = start, .end = start + chunk};
 }
 
 }  // namespace onnxslim
