@@ -5,6 +5,8 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_executable(unit-tests ${support_sources} ${unit_sources})
 target_link_libraries(unit-tests PRIVATE onnxslim_apps Catch2::Catch2WithMain)
 set_source_files_properties(support/text_case.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
+set_source_files_properties(support/rule_template.cpp unit/operator_table_test.cpp unit/soundness_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_library(custom-op MODULE custom_op/twice.cpp)
 target_include_directories(custom-op SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
