@@ -67,7 +67,8 @@ def add_licences(tree: Path) -> None:
 def installed_tree() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder, "tree")
-        subprocess.run([ROOT / "scripts/install", tree], check=True)
+        if subprocess.run([ROOT / "scripts/install", tree], check=False).returncode != 0:
+            sys.exit("error: the build failed")
         add_licences(tree)
         yield tree
 

@@ -34,6 +34,7 @@ summary { cursor: pointer; }
 details p { margin: 4px 0; }
 .panels { display: grid; gap: 20px 32px; align-items: start; margin-top: 10px;
           grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); }
+.panels > :nth-child(n + 3) { grid-column: 1 / -1; }
 figure { margin: 0; }
 figcaption { padding: 3px 0 8px; }
 figcaption i { width: 10px; margin-left: 10px; }
