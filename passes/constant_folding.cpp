@@ -183,7 +183,8 @@ class Folder {
         if (input && input->producer) groups.join(node, input->producer);
         if (!input || input->producer || seen[input->id]) continue;
         seen[input->id] = true;
-        if (input->constant->byte_size() <= kAlwaysFoldedBytes || is_needed_after(*input)) continue;
+        const bool joins_by_chance = input->constant->byte_size() <= kAlwaysFoldedBytes && !input->only_reader();
+        if (joins_by_chance || is_needed_after(*input)) continue;
         changes.emplace_back(node, -bytes_of(*input));
         for (const Use& use : input->uses()) groups.join(use.node, node);
       }
