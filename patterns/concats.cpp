@@ -158,7 +158,7 @@ Verdict split_for_siblings(Node& root, Patch& patch) {
 
 Verdict merge_splits(Node& root, Patch& patch) {
   const std::optional<int64_t> axis = axis_of(root, 0);
-  const Node* outer = sole_producer(root.input(0));
+  const Node* outer = has_one_use(root.input(0)) ? root.input(0)->producer : nullptr;
   if (!axis || !is_along(outer, Op::Split, *axis))
     return refuse("it is not the one reader of a Split along the same axis");
   if (outer->outputs.size() > kMostParts) return refuse("the first Split has too many pieces");

@@ -15,8 +15,9 @@ constexpr int kMostSteps = 8;
 bool is_view(const Node* node) { return node && !node->contradictory && info_of(node->op).kind == OpKind::View; }
 
 bool only_rearranges(const Node& node) {
-  return is_view(&node) || node.op == Op::Expand || node.op == Op::Gather || node.op == Op::Slice ||
-         node.op == Op::Split || node.op == Op::Tile || node.op == Op::Transpose;
+  return is_view(&node) || node.op == Op::Expand || node.op == Op::Gather || node.op == Op::GatherElements ||
+         node.op == Op::GatherND || node.op == Op::Slice || node.op == Op::Split || node.op == Op::Tile ||
+         node.op == Op::Transpose;
 }
 
 bool counts_from_zero(const Tensor& tensor) {
@@ -63,6 +64,19 @@ Value* shape_list_of(Patch& patch, Value* value) {
   const Node* expand = made_by(value, Op::Expand);
   if (expand && value->shape() && dims_in(expand->input(1)) == *value->shape()) return expand->input(1);
   return patch.add(Op::Shape, {value});
+}
+
+bool lacks_only_leading_ones(const Value* x, const Value* wider) {
+  if (!x->shape() || x->rank() > wider->rank()) return false;
+  Shape padded(wider->rank() - x->rank(), 1);
+  padded.append_range(*x->shape());
+  return padded == *wider->shape();
+}
+
+Value* typed_like(Value* staged, const Value* equal) {
+  if (staged && staged->producer && !staged->producer->graph && staged->rank() == equal->rank())
+    staged->type = equal->type;
+  return staged;
 }
 
 Verdict replace_outputs(Patch& patch, const Node& old, const Values& replacements) {

@@ -24,6 +24,13 @@ bool is_ramp(const Value* value);
 /// A list with the shape of `value`: a constant, the one that it was expanded to, or a new Shape node.
 Value* shape_list_of(Patch& patch, Value* value);
 
+/// Whether `x` has the dims of `wider` but for leading ones.
+bool lacks_only_leading_ones(const Value* x, const Value* wider);
+
+/// Gives a staged value the type of the one that it equals by an identity. Inference cannot see that two ways of
+/// clamping a dynamic size agree.
+Value* typed_like(Value* staged, const Value* equal);
+
 /// Replaces each output of `old` that is there.
 Verdict replace_outputs(Patch& patch, const Node& old, const Values& replacements);
 

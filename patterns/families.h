@@ -15,6 +15,7 @@ Patterns broadcast_patterns();
 Patterns slice_patterns();
 Patterns concat_patterns();
 Patterns gather_patterns();
+Patterns grid_patterns();
 
 // fusions
 Patterns activation_patterns();

@@ -39,6 +39,24 @@ Verdict merge_gathers(Node& root, Patch& patch) {
   return patch.replace_root(patch.gather(first->input(0), indices, *inner));
 }
 
+Verdict gather_before_slice(Node& root, Patch& patch) {
+  const Node* slice = made_by(root.input(1), Op::Slice);
+  const std::optional<int64_t> axis = axis_of(root, 0);
+  if (!slice || !slice->input(0)->constant || !root.input(0)->constant || !axis || patch.opset() < 10) {
+    return refuse("it does not index a constant by a Slice of a constant");
+  }
+  const auto cuts = slice_axes(*slice);
+  Value* table = cuts ? patch.gather(root.input(0), slice->input(0), *axis) : nullptr;
+  if (!table || !table->constant) return refuse("an index is out of range, or the Slice's axes are unknown");
+  Ints axes;
+  for (const SliceAxis& cut : *cuts) axes.push_back(*axis + cut.axis);
+  Values inputs = slice->inputs();
+  inputs.resize(std::max<size_t>(inputs.size(), 4));
+  inputs[0] = table;
+  inputs[3] = patch.constant(tensor_from_ints(inputs[1]->dtype(), {std::ssize(axes)}, axes));
+  return patch.replace_root(typed_like(patch.add(Op::Slice, inputs), root.output()));
+}
+
 /// The dims of `view` that stand where `x` has `axis`, if the others are those of `x`.
 std::optional<Ints> dims_in_place_of(const Value& x, int64_t axis, const Value& view) {
   const int64_t after = x.rank() - axis - 1;
@@ -104,6 +122,10 @@ Patterns gather_patterns() {
        {Op::Gather},
        merge_gathers,
        "Gather(Gather(x, i), j) = Gather(x, Gather(i, j)) for constant indices"},
+      {"GatherBySlice",
+       {Op::Gather},
+       gather_before_slice,
+       "Gather(w, Slice(i)) = Slice(Gather(w, i)) for constant w and i"},
       {"ViewOfGather", ops_of_kind(OpKind::View), view_by_indices,
        "Reshape(Gather(x, i)) = Gather(x, Reshape(i)); Squeeze(x[i : i + 1]) = x[i]"},
       {"FullScatter", {Op::ScatterND}, remove_full_scatter, "ScatterND(x, every index, y) = y"},

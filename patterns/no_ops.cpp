@@ -41,11 +41,8 @@ Verdict remove_idle_pad(Node& root, Patch& patch) {
 Verdict remove_idle_expand(Node& root, Patch& patch) {
   Value* x = root.input(0);
   if (root.op == Op::Tile && fill_of(root.input(1)) == 1) return patch.replace_root(x);
-  const Shape* shape = root.output()->shape();
-  if (!x->shape() || !shape || x->rank() > std::ssize(*shape)) return refuse("the shapes are unknown");
-  Shape padded(shape->size() - x->rank(), 1);
-  padded.append_range(*x->shape());
-  return padded == *shape ? patch.replace_root(patch.reshape(x, *shape)) : refuse("it may repeat elements");
+  if (!lacks_only_leading_ones(x, root.output())) return refuse("it may repeat elements");
+  return patch.replace_root(patch.reshape(x, *root.output()->shape()));
 }
 
 Verdict remove_idle_resize(Node& root, Patch& patch) {

@@ -17,6 +17,7 @@ const Patterns& all_patterns() {
     all.append_range(slice_patterns());
     all.append_range(concat_patterns());
     all.append_range(gather_patterns());
+    all.append_range(grid_patterns());
 
     // fusions
     all.append_range(activation_patterns());

@@ -57,7 +57,7 @@ Verdict merge_slices(Node& root, Patch& patch) {
     if (!both) return refuse("two cuts of a dynamic axis count from different ends");
     *inner = *both;
   }
-  return patch.replace_root(patch.slice(first->input(0), *axes));
+  return patch.replace_root(typed_like(patch.slice(first->input(0), *axes), root.output()));
 }
 
 /// A number that a forward Slice reads as it reads `bound`, or else unknown.
@@ -87,7 +87,7 @@ Verdict fix_slice_bounds(Node& root, Patch& patch) {
     inputs[input] = patch.constant(tensor_from_ints(dtype, {std::ssize(*numbers)}, *numbers));
   }
   if (inputs == root.inputs()) return refuse("no bound is at a fixed distance from the end");
-  return patch.replace_root(patch.add_like(root, inputs));
+  return patch.replace_root(typed_like(patch.add_like(root, inputs), root.output()));
 }
 
 Verdict merge_pads(Node& root, Patch& patch) {

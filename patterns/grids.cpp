@@ -1,0 +1,127 @@
+// Indexing by positions that are computed at run time.
+#include <algorithm>
+
+#include "lib/dim/dim_table.h"
+#include "lib/ops/views.h"
+#include "patterns/elements.h"
+#include "patterns/layout/chain.h"
+#include "patterns/pattern.h"
+#include "shape_inference/value_types.h"
+
+namespace onnxslim {
+namespace {
+
+/// A tensor whose elements are their own positions along one axis.
+struct Positions {
+  Value* ramp = nullptr;  // 0, 1, 2 and so on, of rank 1.
+  int64_t from_end = 0;   // The axis, with the last as 0.
+
+  Dim count() const { return ramp->shape()->front(); }
+};
+
+/// Through Expand and the views that add or drop axes of size 1.
+std::optional<Positions> positions_in(Value* value, int steps_left = 8) {
+  if (value->rank() == 1 && is_ramp(value)) return Positions{.ramp = value};
+  const Node* node = value->producer;
+  if (!node || node->contradictory || !value->shape() || steps_left == 0) return std::nullopt;
+  if (node->op != Op::Expand && !is_view(*node)) return std::nullopt;
+  std::optional<Positions> positions = positions_in(node->input(0), steps_left - 1);
+  if (!positions) return std::nullopt;
+  if (node->op != Op::Expand) {
+    const std::optional<Ints> added = added_unit_axes(*node->input(0)->shape(), *value->shape());
+    if (!added) return std::nullopt;
+    int64_t axis = node->input(0)->rank() - 1 - positions->from_end;
+    for (const int64_t unit : *added) axis += unit <= axis ? 1 : 0;
+    positions->from_end = value->rank() - 1 - axis;
+  }
+  return value->shape()->rbegin()[positions->from_end] == positions->count() ? positions : std::nullopt;
+}
+
+/// Running through one input dim with an index that another dim bounds matches the two, so a shared name equates them.
+bool match_dims(DimTable& dims, Dim a, Dim b) {
+  const Atom* first = as_atom(dims.resolve(a));
+  const Atom* second = as_atom(dims.resolve(b));
+  if (first && second && first->name_is_hint && second->name_is_hint && first->name == second->name)
+    dims.assume_equal(a, b);
+  return dims.resolve(a - b) == 0;
+}
+
+/// `x` at every combination of the positions, which stand for its first axes and span the root's indices.
+Verdict replace_by_grid(const Node& root, Patch& patch, Value* x, const std::vector<Positions>& grid) {
+  DimTable& dims = patch.session().model.dims();
+  if (std::ranges::adjacent_find(grid, std::less_equal(), &Positions::from_end) != grid.end())
+    return refuse("it reorders the axes");
+  const Shape sizes = *x->shape();
+  const auto may_be_empty = [](const Positions& positions) { return !provably_positive(positions.count()); };
+  for (int64_t axis = 0; axis < std::ssize(grid); ++axis) {
+    if (match_dims(dims, grid[axis].count(), sizes[axis])) continue;
+    if (std::ranges::count_if(grid, may_be_empty) > (may_be_empty(grid[axis]) ? 1 : 0)) {
+      return refuse("an index may be out of range, which an empty grid would hide");
+    }
+    x = patch.gather(x, grid[axis].ramp, axis);
+  }
+  refresh_type(dims, *root.output());
+  if (x->graph == root.graph) refresh_type(dims, *x);
+  if (!x->shape() || !added_unit_axes(*x->shape(), *root.output()->shape())) return refuse("it repeats entries");
+  return patch.replace_root(patch.reshape(x, *root.output()->shape()));
+}
+
+Verdict gather_by_stacked_grid(Node& root, Patch& patch) {
+  const Node* stack = made_by(root.input(1), Op::Concat);
+  if (!stack || root.int_or("batch_dims", 0) != 0 || !root.output()->shape() ||
+      axis_of(*stack, 0) != root.input(1)->rank() - 1 || std::ssize(stack->inputs()) > root.input(0)->rank()) {
+    return refuse("its indices are not stacked along the last axis");
+  }
+  std::vector<Positions> grid;
+  for (Value* part : stack->inputs()) {
+    const std::optional<Positions> positions = positions_in(part);
+    if (!positions || part->shape()->back() != 1) return refuse("its indices are not made of ranges");
+    grid.push_back(*positions);
+  }
+  return replace_by_grid(root, patch, root.input(0), grid);
+}
+
+/// `rows * stride` where `rows` are positions and the stride is one number.
+std::optional<std::pair<Positions, Dim>> scaled_positions_in(const Value* value) {
+  const Node* product = made_by(value, Op::Mul);
+  for (size_t side = 0; product && side < 2; ++side) {
+    const auto stride = dims_in(product->input(1 - side));
+    const auto rows = stride && stride->size() == 1 ? positions_in(product->input(side)) : std::nullopt;
+    if (rows) return std::pair(*rows, stride->front());
+  }
+  return std::nullopt;
+}
+
+Verdict gather_by_flat_grid(Node& root, Patch& patch) {
+  const Node* flatten = layout_maker(root.input(0));
+  const Node* sum = made_by(root.input(1), Op::Add);
+  if (!sum || !flatten || !is_view(*flatten) || axis_of(root, 0) != 0 || !root.output()->shape()) {
+    return refuse("it does not index a flattened tensor by a sum");
+  }
+  Value* x = flatten->input(0);
+  if (x->rank() < 2 || root.input(0)->shape()->front() != product(std::span(*x->shape()).first(2))) {
+    return refuse("the axis is not two axes joined");
+  }
+  DimTable& dims = patch.session().model.dims();
+  for (Value* operand : sum->inputs()) {
+    const auto rows = scaled_positions_in(operand);
+    const auto columns = rows ? positions_in(other_input(*sum, operand)) : std::nullopt;
+    // With every row taken, a column past the end fails in the last, and so cannot stand for the next row.
+    if (columns && match_dims(dims, rows->second, (*x->shape())[1]) &&
+        match_dims(dims, rows->first.count(), (*x->shape())[0])) {
+      return replace_by_grid(root, patch, x, {rows->first, *columns});
+    }
+  }
+  return refuse("its indices are not proved to be `row * width + column` for every row");
+}
+
+}  // namespace
+
+Patterns grid_patterns() {
+  return {
+      {"StackedGrid", {Op::GatherND}, gather_by_stacked_grid, "GatherND(x, grid of Range(m) and Range(n)) = x[:m, :n]"},
+      {"FlatGrid", {Op::Gather}, gather_by_flat_grid, "Gather(Flatten(x), Range(rows) * width + Range(n)) = x[:, :n]"},
+  };
+}
+
+}  // namespace onnxslim
