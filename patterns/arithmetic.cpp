@@ -2,9 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "patterns/algebra.h"
 #include "patterns/elements.h"
-#include "patterns/idioms.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {
@@ -72,39 +70,6 @@ Verdict absorb_negation(Node& root, Patch& patch) {
   return refuse("it reads no Neg that it can absorb");
 }
 
-bool has_fewer_uses(const Value* a, const Value* b) { return a->uses().size() < b->uses().size(); }
-
-/// `x`, if the node is `(x + first) + second` in any order.
-Value* added_to(const Node& node, const Value* first, const Value* second) {
-  if (node.op != Op::Add || node.kept || !std::ranges::contains(node.inputs(), second)) return nullptr;
-  const Node* inner = sole_producer(other_input(node, second));
-  return inner && inner->op == Op::Add && std::ranges::contains(inner->inputs(), first) ? other_input(*inner, first)
-                                                                                        : nullptr;
-}
-
-Verdict add_shared_terms_once(Node& root, Patch& patch) {
-  for (Value* second : root.inputs()) {
-    const Node* inner = sole_producer(other_input(root, second));
-    if (!inner || inner->op != Op::Add || has_one_use(second) || second->constant) continue;
-    for (Value* first : inner->inputs()) {
-      if (has_one_use(first) || !first->shape() || first->type.contents) continue;
-      std::vector<std::pair<Node*, Value*>> sums;
-      for (const Use& use : std::min(first, second, has_fewer_uses)->uses()) {
-        Node* outer = use.node->op == Op::Add && use.node->input(use.index) == first ? use.node->output()->only_reader()
-                                                                                     : use.node;
-        Value* x = outer && outer->graph == root.graph ? added_to(*outer, first, second) : nullptr;
-        if (x && !must_stay_recognisable(*outer, patch.options().aggressive)) sums.emplace_back(outer, x);
-      }
-      if (sums.size() < 2) continue;
-      Value* both = patch.add(Op::Add, {first, second});
-      Verdict verdict;
-      for (const auto& [outer, x] : sums) verdict = patch.replace(outer->output(), patch.add(Op::Add, {x, both}));
-      return verdict;
-    }
-  }
-  return refuse("no other sum adds the same two terms");
-}
-
 }  // namespace
 
 Patterns arithmetic_patterns() {
@@ -125,7 +90,6 @@ Patterns arithmetic_patterns() {
        {Op::Abs, Op::Add, Op::Cos, Op::Sub},
        absorb_negation,
        "x + Neg(y) = x - y; x - Neg(y) = x + y; Abs(Neg(x)) = Abs(x)"},
-      {"SharedTerms", {Op::Add}, add_shared_terms_once, "(x + a) + b = x + (a + b) where several sums add a and b"},
   };
 }
 

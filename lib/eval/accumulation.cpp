@@ -130,7 +130,28 @@ void add_multiple(double* __restrict sums, double factor, const double* __restri
   for (int64_t index = 0; index < count; ++index) sums[index] += factor * row[index];
 }
 
-/// Holds the left operand and the result, and reads the right one a few rows at a time.
+/// Of two stacks of matrices. Holds the left one and the result, and reads the right one a few rows at a time.
+TensorPtr multiplied(const TensorPtr& left_stack, const TensorPtr& right_stack, const Ints& dims, DType dtype) {
+  const int64_t rows = left_stack->dims.end()[-2];
+  const int64_t depth = left_stack->dims.back();
+  const int64_t columns = right_stack->dims.back();
+  const std::vector<double> left = elements_of<double>(left_stack);
+  const TensorPtr right = converted(right_stack, DType::Double);
+  std::vector<double> sums(count_of(dims));
+  const int64_t right_rows = right->count() / columns;
+  const int64_t rows_per_read = std::max<int64_t>(kChunk / columns, 1);
+  for (int64_t first = 0; first < right_rows; first += rows_per_read) {
+    const int64_t end = std::min(first + rows_per_read, right_rows);
+    const auto chunk = read_buffer<double>(*right, first * columns, (end - first) * columns);
+    for (int64_t at = first; at < end; ++at) {
+      for (int64_t row = at / depth * rows; row < ((at / depth) + 1) * rows; ++row) {
+        add_multiple(&sums[row * columns], left[(row * depth) + (at % depth)], &chunk[(at - first) * columns], columns);
+      }
+    }
+  }
+  return tensor_of(sums, dims, dtype);
+}
+
 TensorPtr matrix_product(const Call& call) {
   Ints left_dims = call.input(0)->dims;
   Ints right_dims = call.input(1)->dims;
@@ -149,22 +170,12 @@ TensorPtr matrix_product(const Call& call) {
     all.insert(all.end(), {height, width});
     return broadcast_to(reshaped(*call.input(index), dims), all);
   };
-  const std::vector<double> left = elements_of<double>(stacked(0, left_dims, rows, depth));
-  const TensorPtr right = converted(stacked(1, right_dims, depth, columns), DType::Double);
-  require(right->count() / depth * rows == count);
-  std::vector<double> sums(count);
-  const int64_t right_rows = right->count() / columns;
-  const int64_t rows_per_read = std::max<int64_t>(kChunk / columns, 1);
-  for (int64_t first = 0; first < right_rows; first += rows_per_read) {
-    const int64_t end = std::min(first + rows_per_read, right_rows);
-    const auto chunk = read_buffer<double>(*right, first * columns, (end - first) * columns);
-    for (int64_t at = first; at < end; ++at) {
-      for (int64_t row = at / depth * rows; row < ((at / depth) + 1) * rows; ++row) {
-        add_multiple(&sums[row * columns], left[(row * depth) + (at % depth)], &chunk[(at - first) * columns], columns);
-      }
-    }
-  }
-  return tensor_of(sums, call.dims, call.dtype);
+  const TensorPtr left = stacked(0, left_dims, rows, depth);
+  const TensorPtr right = stacked(1, right_dims, depth, columns);
+  require(left->count() <= kMaxFoldElements && right->count() / depth * rows == count);
+  require(left->dtype == call.dtype && right->dtype == call.dtype);
+  return deferred(call.dtype, call.dims, {left, right},
+                  [=, dims = call.dims, dtype = call.dtype] { return multiplied(left, right, dims, dtype); });
 }
 
 template <typename T>

@@ -1,5 +1,7 @@
 #include "lib/eval/recipe.h"
 
+#include <future>
+
 namespace onnxslim {
 namespace {
 
@@ -44,6 +46,18 @@ TensorPtr make_recipe(DType dtype, Ints dims, const Tensors& inputs, Computation
   count_of(dims);
   return tensor_from_storage(dtype, std::move(dims),
                              std::make_shared<FunctionRecipe>(dtype, inputs, std::move(compute), chunk));
+}
+
+TensorPtr deferred(DType dtype, Ints dims, const Tensors& inputs, std::function<TensorPtr()> compute) {
+  const auto in_memory = [compute = std::move(compute)] {
+    const TensorPtr result = compute();
+    return tensor_from_bytes(result->dtype, result->dims, result->bytes());
+  };
+  return make_recipe(
+      dtype, std::move(dims), inputs,
+      [result = std::async(std::launch::deferred, in_memory).share()](int64_t first, int64_t count, std::byte* into) {
+        read_elements(*std::shared_future(result).get(), first, count, into);
+      });
 }
 
 TensorPtr settled(const TensorPtr& tensor) {

@@ -48,6 +48,10 @@ using Computation = std::function<void(int64_t first, int64_t count, std::byte* 
 /// `compute` is asked for at most `chunk` elements at a time, and reads only `inputs`.
 TensorPtr make_recipe(DType dtype, Ints dims, const Tensors& inputs, Computation compute, int64_t chunk = kChunk);
 
+/// A recipe for what cannot be computed piecemeal. The first read runs `compute`, which must not fail, and its result
+/// is kept. So a result that the size rule turns down costs nothing.
+TensorPtr deferred(DType dtype, Ints dims, const Tensors& inputs, std::function<TensorPtr()> compute);
+
 /// The tensor as it is, or computed now if it is small or its recipe has grown long.
 TensorPtr settled(const TensorPtr& tensor);
 
