@@ -21,6 +21,7 @@ bool commutes(const Node& node) {
 }
 
 bool may_merge(const Node& node) {
+  if (node.op == Op::Identity && node.output()->is_graph_output()) return false;  // Writing would put it back.
   return !node.kept && !node.contradictory && node.subgraphs().empty() && is_deterministic(node) &&
          !is_quantization(node) && !is_quantized_operator(node);
 }

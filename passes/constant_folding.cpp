@@ -106,7 +106,7 @@ class Folder {
     while (!ready_.empty()) {
       for (Node* node : std::exchange(ready_, {})) {
         if (!node->graph || !may_fold(*node) || !node->subgraphs().empty() || !is_deterministic(*node)) continue;
-        if (!infer_node(session_.model, *node)) continue;
+        if (is_tentative(*node) || !infer_node(session_.model, *node)) continue;
         Tensors results = evaluate(*node).value_or(Tensors());
         if (results.empty()) results = inferred_results(*node);
         if (results.empty() && suits_runtime(*node)) waiting.push_back(node);

@@ -30,9 +30,12 @@ DimNames::DimNames(Model& model) : table_(model.dims()) {
   const Graph& graph = model.graph();
   for (const GraphInput& input : graph.inputs) reserve_names(input.port.type);
   for (const Port& port : graph.output_ports) reserve_names(port.type);
-  for (const GraphInput& input : graph.inputs) name_port(input.port, input.value, true);
-  for (size_t index = 0; index < graph.outputs().size(); ++index) {
-    name_port(graph.output_ports[index], graph.outputs()[index], false);
+  // Declared names go first, so that a second run adopts those that this one invents and writes on outputs.
+  for (const bool may_invent : {false, true}) {
+    for (const GraphInput& input : graph.inputs) name_port(input.port, input.value, true, may_invent);
+    for (size_t index = 0; index < graph.outputs().size(); ++index) {
+      name_port(graph.output_ports[index], graph.outputs()[index], false, may_invent);
+    }
   }
 }
 
@@ -42,7 +45,7 @@ void DimNames::reserve_names(const DeclaredType& type) {
   for (const DeclaredDim& dim : *type.shape) reserved_.insert(dim.name);
 }
 
-void DimNames::name_port(const Port& port, const Value* value, bool is_input) {
+void DimNames::name_port(const Port& port, const Value* value, bool is_input, bool may_invent) {
   if (!value || !value->shape()) return;
   const Shape& shape = *value->shape();
   const bool aligned = port.type.shape && port.type.shape->size() == shape.size();
@@ -51,10 +54,10 @@ void DimNames::name_port(const Port& port, const Value* value, bool is_input) {
     const std::string declared = aligned ? (*port.type.shape)[axis].name : "";
     const bool meaningful = !is_placeholder_name(declared);
     const bool belongs_to_input = !is_input && input_dims_.contains(declared);
-    if (is_input && meaningful) input_dims_.emplace(declared, dim);
+    if (is_input && meaningful && !may_invent) input_dims_.emplace(declared, dim);
     if (!dim.is_symbolic() || names_.contains(dim)) continue;
     const bool adopted = meaningful && !belongs_to_input && given_.insert(declared).second;
-    names_.emplace(dim, adopted ? declared : unused_name(name_after(port, axis)));
+    if (adopted || may_invent) names_.emplace(dim, adopted ? declared : unused_name(name_after(port, axis)));
   }
 }
 

@@ -25,7 +25,7 @@ class DimNames {
   bool differs_from_inputs_named(const std::string& name, Dim dim) const;
 
  private:
-  void name_port(const Port& port, const Value* value, bool is_input);
+  void name_port(const Port& port, const Value* value, bool is_input, bool may_invent);
   void reserve_names(const DeclaredType& type);
   std::string unused_name(const std::string& wish);
   std::string spell(Dim dim);

@@ -19,7 +19,7 @@ Var branch(Sketch& s, const Var& x) {
                             : (s.random.percent(50) ? s.input(DType::Bool, {}) : s.weights(DType::Bool, {}));
   auto first = s.body({}, x);
   auto second = s.body({}, x);
-  require(first.result.dtype == second.result.dtype);
+  require(first.result.dtype == second.result.dtype && first.result.rank() == second.result.rank());
   add_output(first.graph, first.result.name);
   add_output(second.graph, second.result.name);
   std::vector outputs{first.result};

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "lib/io/proto.h"
 #include "tests/fuzz/schemas.h"
 #include "tests/support/text_case.h"
 
@@ -23,6 +24,26 @@ bool leaves_nan_open(const onnx::NodeProto& node) {
       "ArgMax ArgMin Clip GlobalMaxPool Hardmax LogSoftmax Max MaxPool Min QuantizeLinear ReduceLogSumExp ReduceMax "
       "ReduceMin Relu Sign Softmax TopK");
   return std::ranges::contains(kOrdering, node.op_type());
+}
+
+/// ONNX Runtime ignores a negative axis when it reduces an empty tensor.
+bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::string>& nonnegative) {
+  if (!node.op_type().starts_with("Reduce") && !node.op_type().starts_with("Arg")) return false;
+  if (node.input_size() > 1 && !node.input(1).empty()) return !nonnegative.contains(node.input(1));
+  return std::ranges::any_of(node.attribute(), [](const auto& attribute) {
+    return attribute.i() < 0 || std::ranges::any_of(attribute.ints(), [](int64_t axis) { return axis < 0; });
+  });
+}
+
+std::set<std::string> nonnegative_initializers(onnx::GraphProto& main) {
+  std::set<std::string> names;
+  for (const auto* tensor : tensors_in(main)) {
+    if (tensor->data_type() != onnx::TensorProto::INT64) continue;
+    if (std::ranges::all_of(from_proto(*tensor)->to_ints(), [](int64_t number) { return number >= 0; }))
+      names.insert(tensor->name());
+  }
+  for (const auto& input : main.input()) names.erase(input.name());
+  return names;
 }
 
 /// The values that follow from shapes, with or without constants, and from no other input.
@@ -64,6 +85,14 @@ class Noise {
     return cast(op("Where", {op("IsNaN", {x}), cast(uniform(x, 1e4, 0), DType::Float), x}), dtype);
   }
 
+  void fail_if_empty(const std::string& name) {
+    op("Flatten", {cast(name, DType::Float)});
+    const std::string row = with("axis", 0);
+    op("Constant", {});
+    op("Gather", {row, cast(with("value", make_tensor(DType::Float, {}, {0})), DType::Int64)});
+    with("axis", 1);
+  }
+
  private:
   std::string op(const std::string& type, const Names& inputs) {
     return insert_node(graph_, graph_.node_size(), type, inputs, {"noise" + std::to_string(names_++)}).output(0);
@@ -87,22 +116,33 @@ class Noise {
   int& names_;
 };
 
-void disturb(onnx::GraphProto& graph, int opset, std::map<std::string, DType>& types,
-             const std::set<std::string>& exact, int& names) {
+struct Survey {
+  int opset = 0;
+  std::map<std::string, DType> types;
+  std::set<std::string> exact;
+  std::set<std::string> nonnegative;
+};
+
+void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
+  auto& types = survey.types;
   Noise noise(graph, names);
   for (onnx::NodeProto node : std::exchange(*graph.mutable_node(), {})) {
     for (auto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_g()) disturb(*attribute.mutable_g(), opset, types, exact, names);
+      if (attribute.has_g()) disturb(*attribute.mutable_g(), survey, names);
     }
+    if (mishandles_empty_input(node, survey.nonnegative)) noise.fail_if_empty(node.input(0));
     const std::string output = node.output(0);
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
     for (std::string& input : *node.mutable_input()) {
-      if (opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;
+      if (survey.opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;
       input = noise.without_nan(input, types[input]);
     }
-    const bool is_noisy = is_float(types[output]) && rounds(node, types[output]) && !exact.contains(output);
+    const bool is_noisy = is_float(types[output]) && rounds(node, types[output]) && !survey.exact.contains(output);
     if (is_noisy) node.set_output(0, output + "_exact");
     *graph.add_node() = node;
+    // After no iteration, the runtime takes the shape of a scan output from whatever the body declares.
+    if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2)
+      noise.fail_if_empty(*node.output().rbegin());
     if (!is_noisy) continue;
     noise.disturbed(node.output(0), types[output]);
     graph.mutable_node()->rbegin()->set_output(0, output);
@@ -114,14 +154,15 @@ void disturb(onnx::GraphProto& graph, int opset, std::map<std::string, DType>& t
 onnx::ModelProto jittered(onnx::ModelProto model, const Run& run) {
   inline_functions(model);
   onnx::ModelProto inferred = inferred_for(model, run, false);
-  std::map<std::string, DType> types;
+  onnx::GraphProto& main = *model.mutable_graph();
+  Survey survey{.opset = opset_of(model), .exact = shape_values(main), .nonnegative = nonnegative_initializers(main)};
   for (const auto* graph : graphs_in(*inferred.mutable_graph())) {
     for (const auto* values : {&graph->input(), &graph->value_info(), &graph->output()}) {
-      for (const auto& value : *values) types[value.name()] = dtype_of(value);
+      for (const auto& value : *values) survey.types[value.name()] = dtype_of(value);
     }
   }
   int names = 0;
-  disturb(*model.mutable_graph(), opset_of(model), types, shape_values(*model.mutable_graph()), names);
+  disturb(main, survey, names);
   return model;
 }
 

@@ -105,7 +105,7 @@ std::string why_undecided(const Trial& trial, const Run& run, const Results& exp
       try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
   if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
   try {
-    return is_within_jitter(trial, run, expected, actual) ? "rounding errors in the original matter as much" : "";
+    return is_within_jitter(trial, run, expected, actual) ? "rounding or a known fault of the runtime explains it" : "";
   } catch (const Error&) {
     return {};
   }
