@@ -35,7 +35,11 @@ Patterns sibling_patterns();
 
 // layout
 Patterns pixel_shuffle_patterns();
+Patterns rebatching_patterns();
+Patterns row_patterns();
+Patterns shuffle_patterns();
 Patterns sinking_patterns();
+Patterns unbinding_patterns();
 Patterns transpose_patterns();
 Patterns view_patterns();
 

@@ -39,7 +39,11 @@ const Patterns& all_patterns() {
     all.append_range(pixel_shuffle_patterns());
     all.append_range(transpose_patterns());
     all.append_range(view_patterns());
+    all.append_range(unbinding_patterns());
+    all.append_range(row_patterns());
     all.append_range(sinking_patterns());
+    all.append_range(rebatching_patterns());
+    all.append_range(shuffle_patterns());
 
     // flow
     all.append_range(sequence_patterns());

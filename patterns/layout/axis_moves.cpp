@@ -91,7 +91,9 @@ bool reduces(const Node& node) {
 }
 
 bool is_data_input(const Node& node, size_t index) {
-  return index == 0 || node.op == Op::Concat || info_of(node.op).kind == OpKind::Broadcasting;
+  if (node.op == Op::MatMul && index == 1) return !works_on_rows(node);
+  return index == 0 || node.op == Op::Concat || node.op == Op::GatherElements ||
+         info_of(node.op).kind == OpKind::Broadcasting;
 }
 
 bool works_on_rows(const Node& node) {
@@ -100,6 +102,66 @@ bool works_on_rows(const Node& node) {
   if (node.op != Op::LayerNormalization && node.op != Op::RMSNormalization) return false;
   return node.outputs.size() == 1 && axis_of(node, -1) == node.input(0)->rank() - 1 && is_row(node.input(1)) &&
          is_row(node.input(2));
+}
+
+int64_t batch_axes(const Node& node, int opset) {
+  if (node.op >= Op::Other || !node.input(0) || !node.output() || !node.output()->shape()) return 0;
+  const int64_t rank = node.input(0)->rank();
+  if (is_elementwise(node.op)) return node.output()->rank();
+  if (works_on_rows(node)) return rank - 1;
+  if (is_softmax(node)) return axis_of(node, opset < 13 ? 1 : -1).value_or(0);
+  if (reduces(node)) {
+    const std::optional<Reduction> reduction = reduction_of(node);
+    return reduction && !reduction->axes.empty() ? reduction->axes.front() : 0;
+  }
+  switch (node.op) {
+    case Op::Gemm:  // As MatMul and Add, if it has no factors of its own.
+      return node.int_or("transA", 0) == 0 && node.float_or("alpha", 1) == 1 && node.float_or("beta", 1) == 1 &&
+             node.input(1)->constant && (!node.input(2) || node.input(2)->rank() == 0 || node.input(2)->rank() == 1);
+    case Op::MatMul:
+      return rank == node.input(1)->rank() ? rank - 2 : 0;
+    case Op::Concat:
+    case Op::GatherElements:
+    case Op::Split:
+      return axis_of(node, 0).value_or(0);
+    case Op::Transpose: {
+      const Ints perm = transpose_perm(node).value_or(Ints());
+      return std::ranges::mismatch(perm, identity_perm(std::ssize(perm))).in1 - perm.begin();
+    }
+    default:
+      return 0;
+  }
+}
+
+Values add_rebatched(Patch& patch, const Node& node, Values inputs, int64_t added) {
+  Ints new_axis = identity_perm(node.input(0)->rank());
+  for (int64_t& axis : new_axis) axis += added;
+  if (added == 0 || is_elementwise(node.op) || node.op == Op::MatMul)
+    return patch.add_like(node, inputs, node.attributes);
+  if (node.op == Op::Gemm) {
+    Value* weight = node.int_or("transB", 0) == 0 ? inputs[1] : patch.transpose(inputs[1], {1, 0});
+    Value* product = patch.add(Op::MatMul, {inputs[0], weight});
+    return {node.input(2) ? patch.add(Op::Add, {product, inputs[2]}) : product};
+  }
+  if (node.op == Op::Transpose) {
+    const Ints moved = permuted(new_axis, *transpose_perm(node));
+    Ints perm = identity_perm(std::ssize(moved) + added);
+    const int64_t tail = std::ssize(moved) - batch_axes(node, patch.opset());
+    std::copy(moved.end() - tail, moved.end(), perm.end() - tail);
+    return patch.add_like(node, inputs, {{"perm", perm}});
+  }
+  if (reduces(node) && node.op != Op::ArgMax && node.op != Op::ArgMin) {
+    // Axes counted from the end stay right, and are what later tools expect in a normalization.
+    const auto written = list_parameter(node, "axes", 1);
+    if (written && std::ranges::all_of(*written, [](Dim axis) { return provably_lt(axis, 0); })) {
+      return patch.add_like(node, inputs, node.attributes);
+    }
+    return add_moved(patch, node, std::move(inputs), new_axis);
+  }
+  Attributes attributes = node.attributes;
+  const int64_t fallback = is_softmax(node) && patch.opset() < 13 ? 1 : -int{is_softmax(node) || works_on_rows(node)};
+  if (const int64_t axis = node.int_or("axis", fallback); axis >= 0) set_attribute(attributes, "axis", axis + added);
+  return patch.add_like(node, inputs, attributes);
 }
 
 std::optional<Ints> result_perm(const Node& node, const Ints& perm, int opset) {

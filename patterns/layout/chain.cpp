@@ -1,9 +1,12 @@
 #include "patterns/layout/chain.h"
 
 #include <algorithm>
+#include <functional>
+#include <unordered_set>
 
 #include "lib/ops/permutation.h"
 #include "lib/ops/views.h"
+#include "patterns/guards.h"
 
 namespace onnxslim {
 namespace {
@@ -23,10 +26,55 @@ Node* layout_maker(const Value* value) {
   return (node->op == Op::Transpose || is_view(*node)) && node->input(0)->shape() ? node : nullptr;
 }
 
+bool is_free(const Node& node, const Graph* graph) {
+  return node.graph == graph && !node.kept && !node.contradictory && !is_quantized_operator(node);
+}
+
+std::vector<const Node*> in_running_order(const std::vector<const Node*>& region) {
+  std::vector<const Node*> order;
+  std::unordered_set<const Node*> waiting(region.begin(), region.end());
+  const std::function<void(const Node*)> place = [&](const Node* node) {
+    if (waiting.erase(node) == 0) return;
+    for (const Value* input : node->inputs()) {
+      if (const Node* between = input ? layout_maker(input) : nullptr) place(between->input(0)->producer);
+      if (input) place(input->producer);
+    }
+    order.push_back(node);
+  };
+  std::ranges::for_each(region, place);
+  return order;
+}
+
+std::vector<Use> sorted_uses(const Value& value) {
+  std::vector<Use> uses = value.uses();
+  std::ranges::sort(uses, {}, [](const Use& use) { return std::pair(use.node->position, use.node->id); });
+  return uses;
+}
+
 std::optional<Transposed> as_transposed(const Value* value) {
   const Node* maker = made_by(value, Op::Transpose);
   const std::optional<Ints> perm = maker ? transpose_perm(*maker) : std::nullopt;
   return perm ? std::optional(Transposed{maker->input(0), *perm}) : std::nullopt;
+}
+
+Chain chain_before(const Value* value) {
+  Chain chain;
+  for (const Node* node = layout_maker(value); node && chain.size() < kMaxChain;) {
+    chain.insert(chain.begin(), node);
+    node = node->input(0)->uses().size() == 1 ? layout_maker(node->input(0)) : nullptr;
+  }
+  return chain;
+}
+
+Chain chain_after(const Value* value) {
+  Chain chain;
+  while (value->uses().size() == 1 && chain.size() < kMaxChain) {
+    const auto [reader, index] = value->uses().front();
+    if (index != 0 || reader->graph != value->graph || !reader->output() || !layout_maker(reader->output())) break;
+    chain.push_back(reader);
+    value = reader->output();
+  }
+  return chain;
 }
 
 std::optional<Reordering> reordering_of(const Chain& chain) {
@@ -73,14 +121,16 @@ std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Sh
   return best;
 }
 
+Value* add_view_of(Patch& patch, Value* x, const Shape& shape, const Chain& lenders) {
+  if (!x || !x->shape()) return nullptr;
+  if (Value* plain = patch.reshape(x, shape)) return plain;
+  const Node* lender = find_lender(lenders, *x->shape(), shape);
+  return lender ? patch.add(Op::Reshape, {x, lender->input(1)}, lender->attributes) : nullptr;
+}
+
 Value* add_spelling(Patch& patch, Value* x, const Spelling& spelling, const Shape& result, const Chain& lenders) {
-  const auto view = [&](Value* from, const Shape& to) -> Value* {
-    if (!from || !from->shape()) return nullptr;
-    if (Value* plain = patch.reshape(from, to)) return plain;
-    const Node* lender = find_lender(lenders, *from->shape(), to);
-    return lender ? patch.add_like(*lender, {from, lender->input(1)}) : nullptr;
-  };
-  return view(patch.transpose(view(x, spelling.before), spelling.perm), result);
+  Value* moved = patch.transpose(add_view_of(patch, x, spelling.before, lenders), spelling.perm);
+  return add_view_of(patch, moved, result, lenders);
 }
 
 Verdict respell(const Chain& chain, Patch& patch) {

@@ -1,24 +1,15 @@
 #include "patterns/layout/region.h"
 
 #include <algorithm>
-#include <functional>
 #include <unordered_set>
 
 #include "lib/ops/permutation.h"
-#include "patterns/guards.h"
 #include "patterns/idioms.h"
 #include "patterns/layout/axis_moves.h"
 #include "patterns/layout/chain.h"
 
 namespace onnxslim {
 namespace {
-
-// Every Transpose at a region's rim searches it anew, so its size must not grow with the graph's.
-constexpr size_t kMaxRegion = 400;
-
-bool is_free(const Node& node, const Graph* graph) {
-  return node.graph == graph && !node.kept && !node.contradictory && !is_quantized_operator(node);
-}
 
 bool fits_any_layout(const Value& value) {
   return value.constant || std::ranges::all_of(*value.shape(), [](Dim dim) { return dim == 1; });
@@ -54,9 +45,7 @@ Region::Region(const Node& transpose, const Ints& perm, bool wide, int opset)
 
 void Region::add_readers(const Value& value, const Ints& perm) {
   if (std::ranges::is_sorted(perm) || value.uses().size() > kMaxRegion) return;
-  std::vector<Use> uses = value.uses();
-  std::ranges::sort(uses, {}, [](const Use& use) { return std::pair(use.node->position, use.node->id); });
-  for (const Use& use : uses) {
+  for (const Use& use : sorted_uses(value)) {
     if (is_data_input(*use.node, use.index)) try_to_add(*use.node, perm);
   }
 }
@@ -114,21 +103,6 @@ std::pair<int64_t, int64_t> Region::gain() const {
     }
   }
   return gain;
-}
-
-std::vector<const Node*> Region::sorted_nodes() const {
-  std::vector<const Node*> order;
-  std::unordered_set<const Node*> placed;
-  const std::function<void(const Node*)> place = [&](const Node* node) {
-    if (!find(node) || !placed.insert(node).second) return;
-    for (const Value* input : node->inputs()) {
-      const std::optional<Transposed> source = as_transposed(input);
-      if (input) place((source ? source->x : input)->producer);
-    }
-    order.push_back(node);
-  };
-  for (const Node* node : nodes_) place(node);
-  return order;
 }
 
 }  // namespace onnxslim

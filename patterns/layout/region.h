@@ -18,8 +18,7 @@ class Region {
     Ints perm;    // Its data inputs are Transposes by this of the moved node's,
     Ints result;  // and its outputs by this.
   };
-  /// Each after those that it reads.
-  std::vector<const Node*> sorted_nodes() const;
+  const std::vector<const Node*>& nodes() const { return nodes_; }
   const Member* find(const Node* node) const;
 
   /// How many Transposes fewer the graph would have, and then how many of their axes.

@@ -14,7 +14,7 @@ class Sinking {
   Sinking(const Region& region, Patch& patch) : region_(region), patch_(patch) {}
 
   Verdict run() {
-    for (const Node* node : region_.sorted_nodes()) {
+    for (const Node* node : in_running_order(region_.nodes())) {
       const Region::Member& member = *region_.find(node);
       Values inputs = node->inputs();
       for (size_t index = 0; index < inputs.size(); ++index) {

@@ -10,8 +10,6 @@
 namespace onnxslim {
 namespace {
 
-constexpr size_t kMaxChain = 8;
-
 // view(x) = x if the shapes are equal
 Verdict idle_view(Node& root, Patch& patch) {
   const Shape* from = root.input(0)->shape();
