@@ -44,6 +44,7 @@ bool run_round(Session& session, std::vector<Contradiction>& contradictions) {
   run_passes(session, false);
   timed(session, "patterns", [&] { apply_patterns(session); });
   run_passes(session, true);
+  timed(session, "patterns", [&] { apply_patterns(session, true); });
   return session.journal.steps > steps_before;
 }
 

@@ -40,9 +40,10 @@ Verdict attempt(const Pattern& pattern, Node& root, Patch& patch) {
 
 class Driver {
  public:
-  explicit Driver(Session& session) : session_(session), random_(session.options.shuffle_seed.value_or(0)) {
+  Driver(Session& session, bool following_shape_code)
+      : session_(session), random_(session.options.shuffle_seed.value_or(0)) {
     for (const Pattern* pattern : patterns_of(session)) {
-      if (!check_gate(session, *pattern).accepted()) continue;
+      if (pattern->follows_shape_code != following_shape_code || !check_gate(session, *pattern).accepted()) continue;
       for (const Op root : pattern->roots) by_root_[static_cast<size_t>(root)].push_back(pattern);
     }
   }
@@ -97,7 +98,9 @@ class Driver {
 
 }  // namespace
 
-void apply_patterns(Session& session) { Driver(session).rewrite(session.model.graph()); }
+void apply_patterns(Session& session, bool following_shape_code) {
+  Driver(session, following_shape_code).rewrite(session.model.graph());
+}
 
 std::vector<Refusal> explain_node(Session& session, Node& node) {
   std::vector<uint32_t> enclosing;

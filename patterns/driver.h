@@ -8,8 +8,8 @@
 
 namespace onnxslim {
 
-/// Applies the enabled patterns to every graph of an inferred model until its worklist is empty.
-void apply_patterns(Session& session);
+/// Applies the enabled patterns of one of the two sets to every graph of an inferred model until its worklist is empty.
+void apply_patterns(Session& session, bool following_shape_code = false);
 
 struct Refusal {
   std::string_view pattern;

@@ -26,6 +26,8 @@ struct Pattern {
   /// The operator that it introduces, if it is a fusion. It does not run where the opset lacks that operator, or where
   /// --expand-ops names it.
   Op fuses = Op::Other;
+  /// It weighs whole regions, which the exporter's Shape nodes would distort, so it runs once those are gone.
+  bool follows_shape_code = false;
 };
 
 using Patterns = std::vector<Pattern>;

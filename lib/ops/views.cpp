@@ -79,7 +79,8 @@ Value* add_view(Builder& builder, Value* x, const Shape& shape) {
   }
   if (const auto target = constant_target(from, shape)) return builder.add(Op::Reshape, {x, builder.ints(*target)});
   const auto axis = from ? flatten_axis(*from, shape, builder.opset()) : std::nullopt;
-  return axis ? builder.add(Op::Flatten, {x}, {{"axis", *axis}}) : nullptr;
+  if (!axis) return nullptr;
+  return builder.add(Op::Flatten, {x}, {{"axis", *axis}});
 }
 
 }  // namespace onnxslim

@@ -46,19 +46,28 @@ struct Rebatching {
   }
 };
 
+bool comes_from_input_shapes(const Value& list, int depth = 0) {
+  constexpr int kMaxDepth = 4;
+  if (list.producer == nullptr) return true;
+  return depth < kMaxDepth && std::ranges::all_of(
+                                  list.producer->inputs(),
+                                  [&](const Value* input) {
+                                    return !input || !input->producer ||
+                                           (input->type.contents && comes_from_input_shapes(*input, depth + 1));
+                                  });
+}
+
 class BatchRegion {
  public:
-  BatchRegion(const Node& view, Rebatching rebatching, Patch& patch)
-      : graph_(view.graph), rebatching_(std::move(rebatching)), patch_(patch) {
-    add_readers(*view.output());
+  BatchRegion(const Value& seed, Rebatching rebatching, Patch& patch)
+      : graph_(seed.graph), rebatching_(std::move(rebatching)), patch_(patch) {
+    add_neighbours(seed);
     for (size_t next = 0; next < nodes_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows meanwhile.
       const Node& node = *nodes_[next];
       for (const Value* output : node.outputs) add_readers(*output);
       for_each_operand(node, [&](size_t index, const Shape&) {
         const Value& operand = *node.input(index);
-        if (operand.constant || !rebatching_.covers(operand)) return;
-        add_readers(operand);
-        if (operand.producer) try_to_add(*operand.producer);
+        if (!operand.constant && rebatching_.covers(operand)) add_neighbours(operand);
       });
     }
   }
@@ -130,11 +139,27 @@ class BatchRegion {
 
   void add_readers(const Value& value) {
     if (value.uses().size() > kMaxRegion) return;
-    if (const Node* view = view_maker(value)) lenders_.push_back(view);
+    if (const Node* view = view_maker(value)) note_lender(*view);
     for (const Use& use : sorted_uses(value)) {
-      if (is_free_view(use)) lenders_.push_back(use.node);
+      if (is_free_view(use)) note_lender(*use.node);
       if (is_data_input(*use.node, use.index)) try_to_add(*use.node);
     }
+  }
+
+  void add_neighbours(const Value& value) {
+    add_readers(value);
+    if (value.producer) try_to_add(*value.producer);
+  }
+
+  // A view may lend its target to others only if that cannot depend on them.
+  void note_lender(const Node& view) {
+    if (view.op == Op::Reshape && comes_from_input_shapes(*view.input(1))) lenders_.push_back(&view);
+  }
+
+  Chain lenders_with(const Node* own) const {
+    Chain lenders = lenders_;
+    if (own) lenders.push_back(own);
+    return lenders;
   }
 
   // A MatMul of rank 3 must not become a product of matrices, and later tools expect a normalization to have a batch.
@@ -163,7 +188,8 @@ class BatchRegion {
     if (shape == *operand->shape()) return operand;
     const Node* view = view_maker(*operand);
     Value* source = view ? view->input(0) : operand;
-    return made = add_view_of(patch_, members_.contains(source->producer) ? made_[source] : source, shape, lenders_);
+    return made = add_view_of(patch_, members_.contains(source->producer) ? made_[source] : source, shape,
+                              lenders_with(view));
   }
 
   void replace(Value* old, Value* moved) {
@@ -171,7 +197,7 @@ class BatchRegion {
     for (const Use& use : old->uses()) {
       if (!is_free_view(use)) continue;
       Value* result = use.node->output();
-      std::ignore = patch_.replace(result, add_view_of(patch_, moved, *result->shape(), lenders_));
+      std::ignore = patch_.replace(result, add_view_of(patch_, moved, *result->shape(), lenders_with(use.node)));
     }
     if (is_read_outside(*old)) std::ignore = patch_.replace(old, add_view_of(patch_, moved, *old->shape(), lenders_));
   }
@@ -195,8 +221,13 @@ Verdict sink_views(Node& root, Patch& patch) {
     rebatching.from.pop_back();
     rebatching.to.pop_back();
   }
-  BatchRegion region(root, std::move(rebatching), patch);
-  return region.gain() > 0 ? region.stage() : refuse("moving it past its readers would save no node");
+  BatchRegion later(*root.output(), rebatching, patch);
+  const int64_t later_gain = later.gain();
+  if (root.input(0)->graph == root.graph) {
+    BatchRegion earlier(*root.input(0), {.from = rebatching.to, .to = rebatching.from}, patch);
+    if (earlier.gain() > std::max<int64_t>(later_gain, 0)) return earlier.stage();
+  }
+  return later_gain > 0 ? later.stage() : refuse("moving it past its neighbours would save no node");
 }
 
 }  // namespace
@@ -204,7 +235,8 @@ Verdict sink_views(Node& root, Patch& patch) {
 Patterns rebatching_patterns() {
   return {
       {"SinkViews", ops_of_kind(OpKind::View), sink_views,
-       "f(Reshape(x), Reshape(y)) = Reshape(f(x, y)) where the reshaped axes are only a batch, until views cancel"},
+       "f(Reshape(x), Reshape(y)) = Reshape(f(x, y)) where the reshaped axes are only a batch, until views cancel",
+       Gate::Always, Op::Other, true},
   };
 }
 

@@ -92,7 +92,10 @@ Patterns sinking_patterns() {
   return {{"SinkTransposes",
            {Op::Transpose},
            sink_transposes,
-           "f(T(x), T(y)) = T(f'(x, y)) through branches and joins, until Transposes cancel"}};
+           "f(T(x), T(y)) = T(f'(x, y)) through branches and joins, until Transposes cancel",
+           Gate::Always,
+           Op::Other,
+           true}};
 }
 
 }  // namespace onnxslim
