@@ -16,3 +16,7 @@ add_dependencies(unit-tests custom-op)
 add_executable(fuzz-rewrites ${fuzz_sources} support/agreement.cpp support/text_case.cpp)
 target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps)
 set_source_files_properties(unit/signatures_test.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_SOURCE="${PROJECT_SOURCE_DIR}")
+
+add_library(faults MODULE faults/faults.cpp)
+set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(unit-tests faults)

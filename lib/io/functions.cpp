@@ -27,9 +27,27 @@ void for_each_callee(std::string_view message, Message kind, int depth, const st
   }
 }
 
-void check_node_count(uint64_t count) {
-  if (count <= kMaxInlinedNodes) return;
-  throw Error(fmt::format("its local functions expand to more than the limit of {} nodes", kMaxInlinedNodes));
+/// What a copy of a Function or Node takes. Weights are shared, and a subgraph's nodes are counted on their own.
+uint64_t copied_bytes(std::string_view message, Message kind, bool with_subgraphs) {
+  if (kind == Message::Tensor) {
+    const auto size_of = [&](wire::Tag tag) { return wire::find(message, tag).bytes.size(); };
+    const uint64_t weight = std::max(size_of(tag::tensor::kRaw), size_of(tag::tensor::kFloats));
+    return message.size() - (weight < wire::kLazyBytes ? 0 : weight);
+  }
+  uint64_t size = 0;
+  for (const wire::Field& field : wire::Fields(message)) {
+    const auto nested = nested_message(kind, field.tag);
+    if (nested == Message::Graph && !with_subgraphs) continue;
+    size += nested ? copied_bytes(field.bytes, *nested, with_subgraphs) : field.whole.size();
+  }
+  return size;
+}
+
+void check_expansion(uint64_t nodes, uint64_t bytes) {
+  if (nodes <= kMaxInlinedNodes && bytes <= kMaxInlinedBytes) return;
+  throw Error("its local functions expand to more than the limit of " +
+              (nodes > kMaxInlinedNodes ? fmt::format("{} nodes", kMaxInlinedNodes)
+                                        : fmt::format("{} MiB", kMaxInlinedBytes >> 20)));
 }
 
 }  // namespace
@@ -96,9 +114,12 @@ void Functions::examine(Entry& entry, int depth) {
       entry.is_inlined = means_the_same_in_model(callee, function);
     }
   });
+  entry.byte_count = copied_bytes(function.message, Message::Function, true);
   for (Entry* called : entry.callees) {
     examine(*called, depth + 1);
-    if (called->is_inlined) entry.node_count = std::min(entry.node_count + called->node_count, kMaxInlinedNodes + 1);
+    if (!called->is_inlined) continue;
+    entry.node_count = std::min(entry.node_count + called->node_count, kMaxInlinedNodes + 1);
+    entry.byte_count = std::min(entry.byte_count + called->byte_count, kMaxInlinedBytes + 1);
   }
   entry.is_examined = true;
 }
@@ -111,15 +132,14 @@ const Function* Functions::to_inline(const Callee& callee) {
     keep(*entry);
     return nullptr;
   }
-  check_node_count(inlined_nodes_ + entry->node_count);
-  if (entry->calls++ > 0) repeated_bytes_ += entry->function.message.size();
-  if (repeated_bytes_ > kMaxInlinedBytes) {
-    throw Error(fmt::format("its local functions expand to more than the limit of {} MiB", kMaxInlinedBytes >> 20));
-  }
+  check_expansion(inlined_nodes_ + entry->node_count, inlined_bytes_ + entry->byte_count);
   return &entry->function;
 }
 
-void Functions::count_node() { check_node_count(++inlined_nodes_); }
+// A subgraph that is passed to a call multiplies in ways that examine() cannot foresee.
+void Functions::count_node(std::string_view message) {
+  check_expansion(++inlined_nodes_, inlined_bytes_ += copied_bytes(message, Message::Node, false));
+}
 
 void Functions::keep(Entry& entry) {
   for (std::vector<Entry*> pending = {&entry}; !pending.empty();) {

@@ -43,8 +43,8 @@ class Functions {
   void add(std::string_view message);
   /// The function to inline for this node, or null. Throws Error if that would pass a limit.
   const Function* to_inline(const Callee& callee);
-  /// Counts a node that inlining makes.
-  void count_node();
+  /// Counts a NodeProto that inlining copies.
+  void count_node(std::string_view message);
   /// Gives the model the functions that are still called, directly or not.
   void keep_called(Source& source);
 
@@ -56,8 +56,8 @@ class Functions {
     bool is_examined = false;
     bool is_inlined = false;
     bool is_kept = false;
-    uint64_t node_count = 0;  // With its calls inlined.
-    uint64_t calls = 0;
+    uint64_t node_count = 0;  // Both with its calls inlined.
+    uint64_t byte_count = 0;
   };
 
   Entry* find(const Callee& callee);
@@ -69,7 +69,7 @@ class Functions {
   const ReadOptions& options_;
   std::map<Callee, Entry> entries_;
   uint64_t inlined_nodes_ = 0;
-  uint64_t repeated_bytes_ = 0;
+  uint64_t inlined_bytes_ = 0;
 };
 
 /// Whether libonnx knows the operator, and has one definition of it for both versions of the domain.

@@ -190,7 +190,7 @@ void Importer::import_node(std::string_view message, const Scope& scope, std::sp
     }
     // clang-format on
   }
-  if (call_depth_ > 0) functions_.count_node();
+  if (call_depth_ > 0) functions_.count_node(message);
   if (const Function* function = functions_.to_inline(callee)) {
     return inline_call(*function, message, scope, scope.graph, inputs, outputs);
   }

@@ -102,9 +102,14 @@ class PairWriter {
     sync_names();
     interim.commit();
     unreferenced.keep();
-    for (AtomicFile* next : {&data, &file_}) {
-      sync_names();
-      next->commit();
+    try {
+      for (AtomicFile* next : {&data, &file_}) {
+        sync_names();
+        next->commit();
+      }
+    } catch (const Error& error) {
+      throw Error(std::string(error.what()) + "; the new model is complete, with its weights in '" + interim_path +
+                  "'");
     }
     sync_names();
     unlink(interim_path.c_str());
