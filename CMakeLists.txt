@@ -23,10 +23,22 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 add_link_options(LINKER:--as-needed)
 
-# A static library of every source file under a folder, which links only to the layer below.
+option(ONNXSLIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(ONNXSLIM_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The sources that call libonnx or protobuf. The program has them in a module: see apps/deferred.cpp.
+set(libonnx_sources lib/io/proto.cpp lib/io/text.cpp shape_inference/libonnx_bridge.cpp passes/opset/schemas.cpp
+                    passes/precision/signature.cpp)
+list(TRANSFORM libonnx_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+
+# A static library of every other source file under a folder, which links only to the layer below.
 function(add_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|deferred)\\.cpp$")
+  list(REMOVE_ITEM sources ${libonnx_sources})
   add_library(onnxslim_${folder} STATIC ${sources})
   target_link_libraries(onnxslim_${folder} PUBLIC ${ARGN})
 endfunction()
@@ -40,8 +52,20 @@ add_layer(passes onnxslim_patterns)
 add_layer(apps onnxslim_passes CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE apps/version.cpp PROPERTY COMPILE_DEFINITIONS ONNXSLIM_VERSION="${PROJECT_VERSION}")
 
-add_executable(onnxslim-cpp apps/main.cpp)
+add_library(onnxslim_libonnx OBJECT ${libonnx_sources})
+target_link_libraries(onnxslim_libonnx PUBLIC onnxslim_lib)
+
+add_library(onnxslim-libonnx MODULE $<TARGET_OBJECTS:onnxslim_libonnx>)
+target_link_libraries(onnxslim-libonnx PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt)
+set_target_properties(onnxslim_libonnx PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(onnxslim-libonnx PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib)
+
+# The module calls back into the program, which therefore holds and exports all of the layers below `apps`.
+add_executable(onnxslim-cpp apps/main.cpp apps/deferred.cpp)
 target_link_libraries(onnxslim-cpp PRIVATE onnxslim_apps)
+set_target_properties(onnxslim-cpp PROPERTIES ENABLE_EXPORTS ON
+  LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,onnxslim_lib,onnxslim_shape_inference,onnxslim_patterns,onnxslim_passes")
+add_dependencies(onnxslim-cpp onnxslim-libonnx)
 include(cmake/install.cmake)
 
 find_package(Catch2 3 CONFIG)

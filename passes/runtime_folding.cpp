@@ -1,18 +1,15 @@
 #include "passes/runtime_folding.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "lib/error.h"
 #include "lib/eval/runtime.h"
-#include "lib/io/proto.h"
+#include "lib/io/one_node.h"
 #include "lib/limits.h"
 #include "passes/statistics.h"
 
 namespace onnxslim {
 namespace {
-
-constexpr int64_t kIrVersion = 10;
 
 /// The size of its result depends on the data, and is of the order of the inputs'.
 bool selects_elements(Op op) {
@@ -20,28 +17,12 @@ bool selects_elements(Op op) {
          op == Op::StringSplit;
 }
 
-std::string model_of(const Node& node, int opset) {
-  onnx::ModelProto model;
-  model.set_ir_version(kIrVersion);
-  model.add_opset_import()->set_version(opset);
-  onnx::GraphProto& graph = *model.mutable_graph();
-  *graph.add_node() = to_proto(node);
-  std::unordered_set<const Value*> added;
-  for (const Value* input : node.inputs()) {
-    if (input && added.insert(input).second) *graph.add_initializer() = to_proto(*input->constant, proto_name(*input));
-  }
-  for (const Value* output : node.outputs) {
-    if (output) graph.add_output()->set_name(proto_name(*output));
-  }
-  return model.SerializeAsString();
-}
-
 /// A sequence for each node, which is empty if the node fails.
 Results run_each(std::span<Node* const> nodes, int opset) {
   Results all(nodes.size());
   for (size_t index = 0; index < nodes.size(); ++index) {
     try {
-      all[index].items = RuntimeSession::from_bytes(model_of(*nodes[index], opset)).run({});
+      all[index].items = RuntimeSession::from_bytes(serialize_node(*nodes[index], opset)).run({});
     } catch (const Error&) {
       all[index].items.clear();
     }

@@ -3,7 +3,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 
 add_executable(unit-tests ${support_sources} ${unit_sources})
-target_link_libraries(unit-tests PRIVATE onnxslim_apps Catch2::Catch2WithMain)
+target_link_libraries(unit-tests PRIVATE onnxslim_apps onnxslim_libonnx Catch2::Catch2WithMain)
 set_source_files_properties(support/text_case.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 set_source_files_properties(support/rule_template.cpp unit/operator_table_test.cpp unit/soundness_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -14,7 +14,7 @@ set_target_properties(custom-op PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNT
 add_dependencies(unit-tests custom-op)
 
 add_executable(fuzz-rewrites ${fuzz_sources} support/agreement.cpp support/text_case.cpp)
-target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps)
+target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps onnxslim_libonnx)
 set_source_files_properties(unit/signatures_test.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_SOURCE="${PROJECT_SOURCE_DIR}")
 
 add_library(faults MODULE faults/faults.cpp)

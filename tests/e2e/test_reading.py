@@ -10,10 +10,18 @@ import numpy as np
 import onnx
 import pytest
 import unusual_models
-from equivalence import assert_same, op_counts
+from equivalence import all_nodes, assert_same, op_counts
 from files import names_in, weighted
 from onnx import TensorProto, helper, numpy_helper
 from support import BINARY, error_of, parse, run, save, slim
+
+
+def assert_unchanged(model):
+    slimmed = slim(model)
+    del slimmed.graph.value_info[:]
+    for node in all_nodes([*model.graph.node, *slimmed.graph.node]):
+        node.domain = node.domain or ""  # An empty one equals none.
+    assert slimmed == model
 
 
 @pytest.mark.parametrize("make", unusual_models.ALL)
@@ -58,22 +66,21 @@ def test_unmodelled_fields_pass_through():
         message.doc_string = "notes"
         message.metadata_props.add(key="key", value="value")
         message.MergeFromString(b"\xa2\x06\x03new")  # Field 100, of a future version.
-    slimmed = slim(model)
-    del slimmed.graph.value_info[:]
-    assert slimmed == model
+    assert_unchanged(model)
 
 
 def test_attributes_of_every_kind_pass_through():
     tensor = numpy_helper.from_array(unusual_models.WEIGHT)
     kind = helper.make_tensor_type_proto(TensorProto.FLOAT, [1])
     body = onnx.parser.parse_graph("b (float i) => (float o) { o = Neg(i) }")
+    body.node[0].ClearField("domain")
     values = {"f": 0.1, "i": -1, "s": b"\xff\0", "t": tensor, "tp": kind}
     lists = {f"{name}_list": [value, value] for name, value in values.items()}
     node = helper.make_node("Odd", ["x", "", "x"], ["", "y"], domain="vendor", graphs=[body], **values, **lists)
     node.attribute.append(helper.make_attribute("none", [], doc_string="empty", attr_type=onnx.AttributeProto.INTS))
     model = parse('<ir_version: 9, opset_import: ["" : 17, "vendor" : 1]> g (float[2] x) => (float[2] y) {}')
     model.graph.node.append(node)
-    assert list(slim(model).graph.node) == [node]
+    assert_unchanged(model)
 
 
 def test_duplicate_node_names_are_made_unique():
@@ -87,7 +94,7 @@ def test_duplicate_node_names_are_made_unique():
 def test_operators_of_an_unknown_opset_are_left_alone(opset):
     text = "g (float[2] x) => (float[2] y) { a = Identity(x)  b = Neg(a)  y = Neg(b) }"
     model = parse(f'<ir_version: 8, opset_import: ["" : {opset}]> {text}')
-    assert slim(model).graph.node == model.graph.node
+    assert_unchanged(model)
 
 
 @pytest.mark.parametrize("node", [
@@ -97,7 +104,7 @@ def test_operators_of_an_unknown_opset_are_left_alone(opset):
 ])  # fmt: skip
 def test_malformed_node_is_left_alone(node):
     model = parse(f"g (float[2] x) => (float[2] y) {{ {node} }}")
-    assert slim(model).graph.node == model.graph.node
+    assert_unchanged(model)
 
 
 def test_model_comes_through_a_pipe_and_leaves_by_one():
