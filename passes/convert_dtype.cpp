@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "lib/eval/arrays.h"
 #include "lib/ops/inserter.h"
 #include "passes/precision/needs.h"
@@ -98,6 +100,12 @@ void convert(Session& session, DType from, DType to, bool keep_io_types) {
 
 void convert_dtype(Session& session, DType to, bool keep_io_types) {
   if (to == DType::Float16) {
+    const auto stays_float = [](const GraphInput& input) {
+      return input.default_value && input.default_value->dtype == DType::Float;
+    };
+    if (std::ranges::any_of(session.model.graph().inputs, stays_float)) {
+      session.warn("initializers that are also inputs stay float; --freeze-initializers lets them become float16");
+    }
     convert(session, DType::Float, to, keep_io_types);
     return;
   }

@@ -82,9 +82,11 @@ class Planner {
   PrecisionPlan plan(bool keep_io_types) {
     Graph& graph = model_.graph();
     for (const GraphInput& input : graph.inputs) {
-      const bool is_wide = narrows() && input.default_value && exceeds_half(*input.default_value);
+      // ONNX Runtime 1.24 crashes on loading a float16 input that has a default.
+      const bool stays = narrows() && input.default_value;
+      const bool is_wide = stays && exceeds_half(*input.default_value);
       needs_.set(*input.value, {.origin = Origin::Activation, .reach = is_wide ? Reach::Wide : Reach::Half});
-      plan_.values[input.value->id] = !keep_io_types && !is_wide && is_source(input.port.type);
+      plan_.values[input.value->id] = !keep_io_types && !stays && is_source(input.port.type);
     }
     // A loop's body can ask more of its own inputs.
     while (std::exchange(unsettled_, false)) {

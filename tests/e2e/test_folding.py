@@ -50,7 +50,8 @@ def operations(dtype):
     yield "Where", [data(67, 1) > 0, x, data(131)], {}
     yield "Expand", [data(67, 1), ints(*SHAPE)], {}
     yield "Tile", [data(2, 67, 3), ints(3, 1, 40)], {}
-    yield "Trilu", [x, np.array(3)], {"upper": 0}
+    if dtype != np.int32:  # The runtime has no kernel.
+        yield "Trilu", [x, np.array(3)], {"upper": 0}
     yield "GatherND", [x, rng.integers(-5, 5, (300, 2))], {}
     yield "ScatterND", [x, ints(3, 1).reshape(2, 1), data(2, 67, 131)], {}
     yield "CumSum", [np.abs(x), np.array(0)], {}
