@@ -61,15 +61,15 @@ Argument resolve(std::string_view attribute, const Scope& scope) {
 }  // namespace
 
 Value* Scope::define(std::string_view name) {
-  const auto [found, is_new] = values.try_emplace(name);
+  const auto [value, is_new] = values.insert(name);
   if (!is_new) throw Error(fmt::format("the value '{}' is defined twice", name));
   const auto result = results.extract(name);
-  return found->second = result ? result.mapped() : &graph.model->new_value(graph, std::string(name));
+  return value = result ? result.mapped() : &graph.model->new_value(graph, std::string(name));
 }
 
 Value* const* Scope::find(std::string_view name) const {
   for (const Scope* scope = this; scope; scope = scope->outer) {
-    if (const auto found = scope->values.find(name); found != scope->values.end()) return &found->second;
+    if (Value* const* value = scope->values.find(name)) return value;
   }
   return nullptr;
 }
@@ -137,9 +137,9 @@ void Importer::import_sparse(std::string_view message, Scope& scope) {
     check_dims(dims);
     return self_contained(message, Message::SparseTensor, source_);
   };
-  const auto input = scope.values.find(name);
+  Value* const* input = scope.values.find(name);
   scope.graph.sparse_initializers.push_back({
-      .value = input == scope.values.end() || input->second->constant ? scope.define(name) : input->second,
+      .value = input == nullptr || (*input)->constant ? scope.define(name) : *input,
       .type = static_type(dtype_from_number(wire::find(values, tag::tensor::kDType).number), dims),
       .proto = at_place(checked_proto, named("sparse initializer", values, tag::tensor::kName)),
   });
@@ -170,7 +170,8 @@ void Importer::import_node(std::string_view message, const Scope& scope, std::sp
   std::string_view name;
   std::string extra;
   std::vector<Value*> inputs;
-  std::vector<std::string_view> attributes;
+  inputs.reserve(3);  // One allocation serves most nodes.
+  size_t attribute_count = 0;
   for (const wire::Field& field : wire::Fields(message)) {
     // clang-format off
     switch (field.tag) {
@@ -184,7 +185,7 @@ void Importer::import_node(std::string_view message, const Scope& scope, std::sp
       case tag::node::kName: name = field.bytes; break;
       case tag::node::kType: callee.name = field.bytes; break;
       case tag::node::kDomain: callee.domain = plain_domain(field.bytes); break;
-      case tag::node::kAttribute: attributes.push_back(field.bytes); break;
+      case tag::node::kAttribute: ++attribute_count; break;
       case tag::node::kOverload: callee.overload = field.bytes; [[fallthrough]];
       default: extra += field.whole;
     }
@@ -199,8 +200,10 @@ void Importer::import_node(std::string_view message, const Scope& scope, std::sp
   node.domain = callee.domain;
   node.name = scope.call && !name.empty() ? scope.call->prefix + std::string(name) : std::string(name);
   node.extra = std::move(extra);
-  node.attributes.reserve(attributes.size());
-  for (const std::string_view attribute : attributes) import_attribute(attribute, scope, node);
+  node.attributes.reserve(attribute_count);
+  for (const wire::Field& field : wire::Fields(attribute_count > 0 ? message : "")) {
+    if (field.tag == tag::node::kAttribute) import_attribute(field.bytes, scope, node);
+  }
   place(node, scope.graph, outputs);
 }
 

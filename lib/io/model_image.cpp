@@ -5,7 +5,6 @@
 
 #include "lib/io/export.h"
 #include "lib/io/source_file.h"
-#include "lib/io/tags.h"
 
 namespace onnxslim {
 
@@ -22,16 +21,6 @@ constexpr uint64_t kLeastExternalBytes = 1024;
 uint64_t aligned(uint64_t offset, uint64_t size) {
   const uint64_t alignment = size >= (256 << 10) ? 4096 : 16;
   return (offset + alignment - 1) / alignment * alignment;
-}
-
-uint64_t annotation_bytes(std::string_view message, Message kind) {
-  uint64_t size = 0;
-  for (const wire::Field& field : wire::Fields(message)) {
-    if (kind == Message::Graph && field.tag == tag::graph::kValueInfo) size += field.whole.size();
-    const auto nested = nested_message(kind, field.tag);
-    if (nested && nested != Message::Function) size += annotation_bytes(field.bytes, *nested);
-  }
-  return size;
 }
 
 }  // namespace
@@ -58,11 +47,6 @@ ModelImage::ModelImage(const Model& model, const Plan& plan, const WriteOptions&
 
 uint64_t written_size(Model& model, const WriteOptions& options) {
   return ModelImage(model, Plan(model), options, "model.onnx.data").size();
-}
-
-uint64_t annotation_size(Model& model) {
-  return annotation_bytes(export_model(model, Plan(model), [](wire::Encoder&, const TensorPtr&) {}).bytes(),
-                          Message::Model);
 }
 
 std::string serialize_model(Model& model) {

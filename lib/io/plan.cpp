@@ -1,7 +1,8 @@
 #include "lib/io/plan.h"
 
 #include <algorithm>
-#include <unordered_set>
+
+#include "lib/io/name_table.h"
 
 namespace onnxslim {
 namespace {
@@ -20,7 +21,7 @@ class Names {
   }
 
   void number_the_rest() {
-    std::unordered_map<std::string_view, int> last_numbers;
+    io::NameTable<int> last_numbers;
     for (std::string_view* slot : waiting_) {
       int& number = last_numbers[*slot];
       std::string& name = store_.emplace_back();
@@ -33,7 +34,7 @@ class Names {
 
  private:
   std::deque<std::string>& store_;
-  std::unordered_set<std::string_view> taken_;
+  io::NameTable<bool> taken_;
   std::vector<std::string_view*> waiting_;
 };
 
@@ -121,7 +122,7 @@ void Plan::plan_outputs(GraphPlan& plan) {
 
 // The main graph's inputs and outputs ask first, so they keep their names.
 void Plan::name_values() {
-  Names names(made_names_, names_.size());
+  Names names(made_names_, graphs_.front().nodes.size() + constants_.size());
   for (GraphPlan& plan : graphs_) {
     const Graph& graph = *plan.graph;
     for (const GraphInput& input : graph.inputs) names.ask(names_[input.value->id], input.port.name, "input");
