@@ -11,7 +11,9 @@ class Editor final : public Inserter {
 
   /// A 0 in the target is a size, where the opset can say so.
   Value* reshape_exactly(Value* x, Value* target) {
-    return add(Op::Reshape, {x, target}, opset() >= 14 ? Attributes{{"allowzero", int64_t{1}}} : Attributes{});
+    Attributes attributes;
+    if (opset() >= 14) set_attribute(attributes, "allowzero", int64_t{1});
+    return add(Op::Reshape, {x, target}, attributes);
   }
 
   /// Makes the readers of the node's first output read `finish(output)`.

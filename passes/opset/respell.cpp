@@ -122,8 +122,8 @@ void batched_scan(Node& /*node*/, Editor& /*editor*/, Way /*way*/) {
   need(false, "Scan has a batch axis in opset 8 only");
 }
 
-void mask_type(Node& node, Editor& /*editor*/, Way /*way*/) {
-  need(!node.output(1) || node.output(1)->uses().empty(), "its mask changes type at opset 10");
+void unread_mask(Node& node, Editor& /*editor*/, Way /*way*/) {
+  need(!node.output(1) || node.output(1)->uses().empty(), "its mask is defined from opset 12 only");
   node.outputs.resize(1);
 }
 
@@ -137,7 +137,10 @@ void drop_unit_steps(Node& node, Editor& /*editor*/, Way way) {
 }
 
 void upsample_to_resize(Node& node, Editor& /*editor*/, Way way) {
-  if (way == Way::Up) set_op(node, Op::Resize);
+  const TensorPtr& scales = node.input(1)->constant;
+  need(way == Way::Up || (scales && std::ranges::none_of(scales->to_doubles(), [](double scale) { return scale < 1; })),
+       "it may shrink an axis");
+  set_op(node, way == Way::Up ? Op::Resize : Op::Upsample);
 }
 
 void scatter_to_elements(Node& node, Editor& /*editor*/, Way way) {
@@ -277,6 +280,20 @@ void group_parameters(Node& node, Editor& editor, Way way) {
   for (const size_t index : {1, 2}) node.set_input(index, editor.gather(node.input(index), editor.ints(group_of), 0));
 }
 
+// From opset 22 a window that starts in the end padding does not count.
+void last_window(Node& node, Editor& /*editor*/, Way way) {
+  if (way == Way::Up || node.int_or("ceil_mode", 0) == 0) return;
+  const Ints kernel = node.ints_or("kernel_shape", {});
+  const auto at = [&](std::string_view name, size_t index, int64_t absent) {
+    const Ints list = node.ints_or(name, {});
+    return index < list.size() ? list[index] : absent;
+  };
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    need(provably_le(Dim(at("strides", axis, 1)) + at("pads", kernel.size() + axis, 0), kernel[axis]),
+         "its last window may start in the padding");
+  }
+}
+
 /// Any other difference between an opset and the one before it that schemas do not show.
 struct Change {
   std::vector<Op> ops;
@@ -289,12 +306,13 @@ const std::vector<Change>& changes() {
       {{Op::Max, Op::Min, Op::Sum, Op::Mean}, 8, only_equal_shapes},
       {{Op::BatchNormalization}, 9, drop_spatial},
       {{Op::Scan}, 9, batched_scan},
-      {{Op::Dropout}, 10, mask_type},
+      {{Op::Dropout}, 10, unread_mask},
       {{Op::Slice}, 10, drop_unit_steps},
-      {{Op::Upsample}, 10, upsample_to_resize},
+      {{Op::Upsample, Op::Resize}, 10, upsample_to_resize},
       {{Op::Resize}, 11, resize_coordinates},
       {{Op::Scatter, Op::ScatterElements}, 11, scatter_to_elements},
       {{Op::Gemm}, 11, gemm_bias},
+      {{Op::Dropout}, 12, unread_mask},
       {{Op::Dropout}, 12, drop_training_mode},
       {{Op::Resize}, 13, resize_optional_inputs},
       {{Op::Softmax, Op::LogSoftmax, Op::Hardmax}, 13, softmax_axis},
@@ -308,6 +326,7 @@ const std::vector<Change>& changes() {
       {{Op::DFT}, 20, dft_axis},
       {{Op::GridSample}, 20, grid_modes},
       {{Op::GroupNormalization}, 21, group_parameters},
+      {{Op::MaxPool, Op::AveragePool, Op::LpPool}, 22, last_window},
   };
   return kChanges;
 }

@@ -40,20 +40,28 @@ int first_opset_with(const Node& node, const Attribute& attribute) {
   return attribute.name == "reduction" && (choice == "min" || choice == "max") ? 18 : 0;
 }
 
+// As schemas spell it. Empty if it is not known.
+std::string spelt(const Type& type) {
+  if (type.kind == TypeKind::Tensor && type.dtype != DType::Undefined)
+    return fmt::format("tensor({})", name_of(type.dtype));
+  const bool wraps = type.element && (type.kind == TypeKind::Sequence || type.kind == TypeKind::Optional);
+  const std::string element = wraps ? spelt(*type.element) : "";
+  return element.empty() ? "" : fmt::format("{}({})", type.kind == TypeKind::Sequence ? "seq" : "optional", element);
+}
+
 void check_values(const Values& values, const std::vector<onnx::OpSchema::FormalParameter>& formals, int most,
                   std::string_view role) {
-  std::map<std::string, DType> bound;
+  std::map<std::string, std::string> bound;
   for (size_t index = 0; index < values.size(); ++index) {
     const Value* value = values[index];
     if (!value) continue;
     if (std::cmp_greater_equal(index, most)) throw Error(fmt::format("that opset lacks its {} {}", role, index));
     const auto& formal = formals[std::min(index, formals.size() - 1)];
-    if (value->type.kind != TypeKind::Tensor || value->dtype() == DType::Undefined) continue;
-    const std::string type = fmt::format("tensor({})", name_of(value->dtype()));
-    const bool agrees = !formal.GetIsHomogeneous() ||
-                        bound.emplace(formal.GetTypeStr(), value->dtype()).first->second == value->dtype();
+    const std::string type = spelt(value->type);
+    if (type.empty()) continue;
+    const bool agrees = !formal.GetIsHomogeneous() || bound.emplace(formal.GetTypeStr(), type).first->second == type;
     if (!agrees || std::ranges::none_of(formal.GetTypes(), [&](const std::string* one) { return *one == type; })) {
-      throw Error(fmt::format("its {} '{}' cannot be {} there", role, formal.GetName(), name_of(value->dtype())));
+      throw Error(fmt::format("its {} '{}' cannot be {} there", role, formal.GetName(), type));
     }
   }
 }
@@ -79,12 +87,28 @@ int build_body(const onnx::OpSchema& schema, const Node& node, const onnx::NodeP
     const auto declared = [](const Type& type) { return DeclaredType{.kind = type.kind, .dtype = type.dtype}; };
     DeclaredType type = input ? declared(input->type) : DeclaredType{};
     if (input && input->type.element) type.element = {declared(*input->type.element)};
+    if (input && input->shape()) type.shape.emplace(input->rank());
     types.push_back(to_proto(type));
   }
   const int version = nearest(schema.context_dependent_function_opset_versions(), opset);
   return schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), body, version) ? version
                                                                                                               : 0;
 }
+
+// While it lives, nodes are imported and inferred as those of another opset.
+class OpsetScope {
+ public:
+  OpsetScope(Model& model, int opset)
+      : version_(std::ranges::find(model.opsets, "", &OpsetImport::domain)->version),
+        own_(std::exchange(version_, opset)) {}
+  OpsetScope(const OpsetScope&) = delete;
+  OpsetScope& operator=(const OpsetScope&) = delete;
+  ~OpsetScope() { version_ = own_; }
+
+ private:
+  int64_t& version_;
+  int64_t own_;
+};
 
 // Bodies are full of CastLike, which old opsets lack.
 void settle_cast_like(Node& node) {
@@ -123,7 +147,9 @@ Values add_function_body(Node& node) {
   Graph& graph = *node.graph;
   const int opset = graph.model->opset();
   const onnx::OpSchema* schema = has_function_body(node.op) ? schema_of(node.op, opset) : nullptr;
-  if (!schema) return {};
+  // libonnx and ONNX Runtime number these two ways of returning the scores oppositely.
+  const int64_t scores_mode = node.op == Op::Attention && node.output(3) ? node.int_or("qk_matmul_output_mode", 0) : 0;
+  if (!schema || scores_mode == 1 || scores_mode == 2) return {};
   onnx::NodeProto call = to_proto(node);
   for (const auto& [name, attribute] : schema->attributes()) {
     const bool given = std::ranges::contains(node.attributes, name, &Attribute::name);
@@ -134,6 +160,8 @@ Values add_function_body(Node& node) {
     onnx::FunctionProto function;
     const int version = build_body(*schema, node, call, function);
     if (version == 0) return {};
+    while (std::cmp_greater(function.output_size(), node.outputs.size())) function.mutable_output()->RemoveLast();
+    const OpsetScope scope(*graph.model, version);
     body = from_proto(function, graph, node.inputs(), call);
     // Respelling may replace a node's output, and an Identity follows that.
     for (Value*& output : body.outputs) {
@@ -141,11 +169,11 @@ Values add_function_body(Node& node) {
     }
     for (Node* part : body.nodes) {
       graph.insert(*part, node.position);
-      if (part->op == Op::Other) part->op = standard_op(part->type, version);
+
       settle_cast_like(*part);
       if (part->op == Op::Other) throw Error("unknown operator");
-      respell(*part, version, opset);
       infer_node(*graph.model, *part);
+      respell(*part, version, opset);
     }
   } catch (const std::exception&) {
     for (Node* part : body.nodes | std::views::reverse) {
