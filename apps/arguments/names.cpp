@@ -44,6 +44,8 @@ const std::vector<Alias>& onnxslim_aliases() {
       {"EliminationReshapeAs", {"IdleView", "ConstantReshapeTarget", "ShapeCode"}},
       {"EliminationSlice", {"IdleSlice", "SliceChain"}},
       {"EliminationTranspose", {"TransposeTranspose", "LayoutChain", "SinkTransposes"}},
+      {"EliminationTransposeAsReshape", {"TransposeEqualReshape", "LayoutChain"}},
+      {"EliminationTransposeViewTranspose", {"TransposeReshapeTranspose", "SwapUnsqueezeTranspose", "LayoutChain"}},
       {"EliminationUnsqueeze", {"ViewOfView", "LayoutChain"}},
       {"FusionConcatReshape", {"ConstantReshapeTarget", "ShapeCode"}},
       {"FusionConvAdd", {"AffineIntoProducer"}},

@@ -190,6 +190,12 @@ SKIPPABLE = {
         VECTOR + "<int64[1] s = {1}, int64[1] e = {5}> { a = Slice(x, s, e) y = Slice(a, s, e) }",
     ),
     "EliminationTranspose": ("Transpose", TRANSPOSES),
+    "EliminationTransposeAsReshape": ("Transpose", "g (float[1, 6] x) => (float[6, 1] y) { y = Transpose(x) }"),
+    "EliminationTransposeViewTranspose": (
+        "Transpose",
+        "g (float[2, 3, 4] x) => (float[6, 4] y) <int64[2] s = {4, 6}>"
+        "{ a = Transpose<perm=[2, 0, 1]>(x) b = Reshape(a, s) y = Transpose(b) }",
+    ),
     "EliminationUnsqueeze": (
         "Unsqueeze",
         "g (float[6] x) => (float[1, 1, 6] y) <int64[1] z = {0}> { a = Unsqueeze(x, z) y = Unsqueeze(a, z) }",
