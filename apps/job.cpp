@@ -7,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include "apps/arguments/names.h"
 #include "apps/reports/documents.h"
 #include "apps/terminal/log.h"
 #include "apps/terminal/text.h"
@@ -42,7 +43,7 @@ std::string why_reducible(const Statistics& before, const Statistics& after) {
 std::string why_forbidden(const Statistics& statistics, const Words& forbidden) {
   Words found;
   for (const auto& [type, count] : statistics.operators) {
-    if (std::ranges::contains(forbidden, type.substr(type.rfind('.') + 1))) {
+    if (std::ranges::contains(forbidden, type) || std::ranges::contains(forbidden, without_domain(type))) {
       found.push_back(fmt::format("{} {}", format_count(count), type));
     }
   }

@@ -105,7 +105,7 @@ void add_check_flags(Flags& flags, Settings& settings) {
   flags.value("--atol", "X", settings.atol, "Its absolute tolerance (1e-4)");
   flags.list("--custom-ops", "LIBRARY...", settings.custom_ops, "Custom operators for the check");
   flags.toggle("--fail-if-reducible", settings.fail_if_reducible, "Write nothing; exit 1 if a graph would shrink");
-  flags.list("--forbid-ops", "OP...", settings.forbid_ops, "Exit 1 if one of these remains", operators_named);
+  flags.list("--forbid-ops", "OP...", settings.forbid_ops, "Exit 1 if one of these remains", qualified_operators_named);
 }
 
 void add_output_flags(Flags& flags, Settings& settings) {

@@ -41,12 +41,12 @@ const std::vector<Alias>& onnxslim_aliases() {
       {"weight_tying", {"DuplicateWeights"}},
       {"EliminationConcat", {"Identity", "NestedConcat"}},
       {"EliminationReshape", {"IdleView", "ViewOfView", "LayoutChain"}},
-      {"EliminationReshapeAs", {"IdleView", "ConstantReshapeTarget", "ShapeCode"}},
+      {"EliminationReshapeAs", {"IdleView", "ConstantReshapeTarget", "ShapeCode", "SinkViews"}},
       {"EliminationSlice", {"IdleSlice", "SliceChain"}},
       {"EliminationTranspose", {"TransposeTranspose", "LayoutChain", "SinkTransposes"}},
       {"EliminationTransposeAsReshape", {"TransposeEqualReshape", "LayoutChain"}},
       {"EliminationTransposeViewTranspose", {"TransposeReshapeTranspose", "SwapUnsqueezeTranspose", "LayoutChain"}},
-      {"EliminationUnsqueeze", {"ViewOfView", "LayoutChain"}},
+      {"EliminationUnsqueeze", {"LeadingUnitAxes", "ViewOfView", "LayoutChain"}},
       {"FusionConcatReshape", {"ConstantReshapeTarget", "ShapeCode"}},
       {"FusionConvAdd", {"AffineIntoProducer"}},
       {"FusionConvBN", {"AffineIntoProducer"}},
@@ -90,7 +90,7 @@ Words rewrites_named(const Words& words) {
   return rewrites;
 }
 
-Words operators_named(const Words& words) {
+Words qualified_operators_named(const Words& words) {
   if (words.empty()) return {};
   Words known;
   for (size_t index = 0; index < kStandardOpCount; ++index) known.emplace_back(info_of(static_cast<Op>(index)).name);
@@ -98,9 +98,10 @@ Words operators_named(const Words& words) {
 
   Words types;
   for (const std::string& typed : split_list(words)) {
-    const auto is_near = [&](const std::string& name) { return edit_distance(typed, name) <= 2; };
+    const auto is_near = [&](const std::string& name) { return edit_distance(typed, name) <= 2 + (typed.size() / 16); };
     if (const size_t joint = typed.find_last_of(".:"); joint != std::string::npos) {
-      types.push_back(typed.substr(joint + 1));
+      const std::string domain = typed.substr(0, typed.find_last_not_of(".:", joint) + 1);
+      types.push_back((domain.empty() || domain == "ai.onnx" ? "" : domain + ".") + typed.substr(joint + 1));
     } else if (const std::string* name = find_name(known, typed)) {
       types.push_back(*name);
     } else if (std::ranges::any_of(known, is_near)) {
@@ -110,6 +111,14 @@ Words operators_named(const Words& words) {
       types.push_back(typed);
     }
   }
+  return types;
+}
+
+std::string without_domain(const std::string& type) { return type.substr(type.rfind('.') + 1); }
+
+Words operators_named(const Words& words) {
+  Words types = qualified_operators_named(words);
+  std::ranges::transform(types, types.begin(), without_domain);
   return types;
 }
 

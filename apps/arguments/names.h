@@ -19,7 +19,11 @@ Words all_rewrite_names();
 /// The patterns and passes that these names, ours or onnxslim's, stand for.
 Words rewrites_named(const Words& words);
 
-/// Operator types without their domain. A name that is near no standard one is taken for a vendor's.
+/// Operator types, as "Conv" or "com.microsoft.Gelu". A bare name that is near no standard one is taken for a vendor's.
+Words qualified_operators_named(const Words& words);
+std::string without_domain(const std::string& type);
+
+/// The same without their domains.
 Words operators_named(const Words& words);
 
 /// The same, of operators that can be written out.

@@ -33,11 +33,13 @@ Words split(std::string_view text, std::string_view separators) {
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-// Spreadsheets and web pages bring no-break spaces, and papers a multiplication sign.
+// Spreadsheets and web pages bring no-break spaces and byte order marks, and papers a multiplication sign.
 std::string in_plain_characters(std::string_view text) {
   std::string plain(text);
-  for (const auto& [fancy, simple] :
-       {std::pair<std::string_view, std::string_view>{"\u00a0", " "}, {"\u00d7", ","}, {"\uff0c", ","}}) {
+  for (const auto& [fancy, simple] : {std::pair<std::string_view, std::string_view>{"\u00a0", " "},
+                                      {"\u00d7", ","},
+                                      {"\uff0c", ","},
+                                      {"\ufeff", ""}}) {
     for (size_t at = plain.find(fancy); at != kNowhere; at = plain.find(fancy, at)) {
       plain.replace(at, fancy.size(), simple);
     }

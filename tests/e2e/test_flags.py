@@ -330,3 +330,12 @@ def test_forbid_ops(model, tmp_path):
     assert error_of(model, tmp_path / "out.onnx", "--forbid-ops", "shape,relu").endswith("remain: 1 Relu")
     assert not (tmp_path / "out.onnx").exists()
     assert error_of(model, "--inspect", "--forbid-ops", "Transpose").endswith("remain: 2 Transpose")
+
+
+def test_a_forbidden_operator_may_have_a_domain(tmp_path):
+    header = '<ir_version: 9, opset_import: ["" : 20, "com.microsoft" : 1]> g (float[2] x) => (float[2] y)'
+    standard = save(header + "{ y = Gelu(x) }", tmp_path / "a")
+    vendors = save(header + "{ y = com.microsoft.Gelu(x) }", tmp_path / "b")
+    run(standard, "--forbid-ops", "com.microsoft.Gelu")
+    for name in ("com.microsoft.Gelu", "com.microsoft::Gelu", "\ufeffGelu"):
+        assert error_of(vendors, "--forbid-ops", name).endswith("1 com.microsoft.Gelu")
