@@ -58,6 +58,16 @@ Verdict remove_repetition(Node& root, Patch& patch) {
   return repeats ? patch.replace_root(x) : refuse("it does not repeat what its input went through");
 }
 
+Verdict mask_once(Node& root, Patch& patch) {
+  for (const Value* mask : root.inputs()) {
+    Value* masked = other_input(root, mask);
+    const Node* first = made_by(masked, Op::Mul);
+    const bool is_flag = provably_le(0, mask->type.low) && provably_le(mask->type.high, 1);
+    if (is_flag && first && std::ranges::contains(first->inputs(), mask)) return patch.replace_root(masked);
+  }
+  return refuse("it is not a second product with the same zeros and ones");
+}
+
 Verdict absorb_negation(Node& root, Patch& patch) {
   for (const Value* operand : root.inputs()) {
     const Node* negation = made_by(operand, Op::Neg);
@@ -86,6 +96,7 @@ Patterns arithmetic_patterns() {
        {Op::Abs, Op::And, Op::Ceil, Op::Floor, Op::Max, Op::Min, Op::Or, Op::Round, Op::Sign},
        remove_repetition,
        "f(f(x)) = f(x) for Abs, Sign and rounding; And(x, x) = Or(x, x) = Min(x, x) = Max(x, x) = x"},
+      {"MaskedTwice", {Op::Mul}, mask_once, "(x * m) * m = x * m where m holds only 0 and 1"},
       {"AbsorbedNeg",
        {Op::Abs, Op::Add, Op::Cos, Op::Sub},
        absorb_negation,

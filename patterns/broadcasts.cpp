@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/ops/views.h"
 #include "patterns/elements.h"
 #include "patterns/idioms.h"
 #include "patterns/layout/chain.h"
@@ -13,15 +14,16 @@ namespace {
 /// Values whose shapes a patch may shrink. Masks take about ten; the limit keeps long chains linear.
 constexpr size_t kMostShrunk = 24;
 
-bool matrix_product_tolerates(const Value& large, const Value& small, const Value& other) {
-  if (small.rank() < 2 || other.rank() < 2) return false;
-  for (int64_t from_end = 1; from_end <= large.rank(); ++from_end) {
-    const Dim size = large.shape()->end()[-from_end];
-    if (from_end <= small.rank() ? small.shape()->end()[-from_end] == size : size == 1) continue;
-    // ONNX Runtime's MatMul does not broadcast 1 against 0.
-    if (from_end <= 2 || !provably_positive(size)) return false;
-  }
-  return true;
+Shape padded_to(const Value& small, int64_t rank) {
+  Shape shape(rank - small.rank(), 1);
+  shape.append_range(*small.shape());
+  return shape;
+}
+
+/// Whether `large` has each element of `small` at least once.
+bool holds_all_of(const Value& large, const Value& small) {
+  return std::ranges::equal(*large.shape(), padded_to(small, large.rank()),
+                            [](Dim size, Dim own) { return size == own || provably_positive(size); });
 }
 
 /// Whether the reader gives the same numbers, at most fewer times, if it reads `small` instead. It must not fail on
@@ -29,17 +31,38 @@ bool matrix_product_tolerates(const Value& large, const Value& small, const Valu
 bool tolerates(const Use& use, const Value& small) {
   const Node& reader = *use.node;
   const Value& large = *reader.input(use.index);
-  if (reader.op == Op::MatMul) return matrix_product_tolerates(large, small, *reader.input(1 - use.index));
-  if (is_view(reader))
-    return use.index == 0 && lacks_only_leading_ones(&small, &large) &&
-           lacks_only_leading_ones(&small, reader.output());
-  if (reader.op == Op::Gather) {
-    const std::optional<double> index = use.index == 1 && axis_of(reader, 0) == 0 ? scalar_in(&small) : std::nullopt;
-    return index >= 0 && provably_lt(static_cast<int64_t>(*index), reader.input(0)->shape()->front());
+  if (small.rank() > large.rank()) return false;
+  if (reader.op == Op::MatMul) {  // ONNX Runtime's does not broadcast 1 against 0.
+    return small.rank() >= 2 && reader.input(1 - use.index)->rank() >= 2 && holds_all_of(large, small) &&
+           std::ranges::equal(std::span(*small.shape()).last(2), std::span(*large.shape()).last(2));
   }
-  if ((reader.op == Op::Div || reader.op == Op::Mod) && !is_float(large.dtype())) return fill_of(reader.input(1)) > 0;
+  if (is_view(reader)) {
+    return use.index == 0 &&
+           (added_unit_axes(*large.shape(), *reader.output()->shape()) ||
+            (lacks_only_leading_ones(&small, &large) && lacks_only_leading_ones(&small, reader.output())));
+  }
+  if (reader.op == Op::Gather) {
+    if (use.index != 1 || axis_of(reader, 0) != 0) return false;
+    const std::optional<double> index = scalar_in(&small);
+    return holds_all_of(large, small) ||
+           (index >= 0 && provably_lt(static_cast<int64_t>(*index), reader.input(0)->shape()->front()));
+  }
+  if ((reader.op == Op::Div || reader.op == Op::Mod) && !is_float(large.dtype())) {
+    return holds_all_of(large, small) || fill_of(reader.input(1)) > 0;
+  }
   if (reader.op == Op::Expand || info_of(reader.op).kind == OpKind::Unary) return use.index == 0;
   return info_of(reader.op).kind == OpKind::Broadcasting && reader.op != Op::PRelu;
+}
+
+/// What broadcasts to the result of a view that `tolerates` it, as `small` does to the view's input.
+Value* viewed_alike(Patch& patch, const Node& view, Value* small) {
+  const Shape& from = *view.input(0)->shape();
+  const std::optional<Ints> added = added_unit_axes(from, *view.output()->shape());
+  if (!added) return small->rank() <= view.output()->rank() ? small : nullptr;
+  Shape shape = padded_to(*small, std::ssize(from));
+  for (const int64_t axis : *added) shape.insert(shape.begin() + axis, 1);
+  while (std::ssize(shape) > small->rank() && shape.front() == 1) shape.erase(shape.begin());
+  return patch.reshape(small, shape);
 }
 
 /// Follows a repeated value through its readers for as long as they can do with the unrepeated one.
@@ -86,9 +109,10 @@ class Shrinker {
       if (found != rebuilt_.end() && is_followed({&reader, index})) inputs[index] = found->second.second;
     }
     if (!is_elementwise(reader.op) && reader.op != Op::Expand) sizes_ = nullptr;
-    Value* small = is_view(reader) ? inputs.front() : patch_.add_like(reader, inputs);
+    Value* small = is_view(reader) ? viewed_alike(patch_, reader, inputs.front()) : patch_.add_like(reader, inputs);
+    if (!small || !small->shape()) return false;
     note(reader.output(), small);
-    return small->shape() != nullptr;
+    return true;
   }
 
   /// A value that has shrunk is repeated again for the readers that need it whole.
@@ -119,6 +143,31 @@ Verdict leave_to_broadcasting(Node& root, Patch& patch) {
   return Shrinker(root, patch, nullptr).run(x);
 }
 
+Verdict broadcast_tiled_copies(Node& root, Patch& patch) {
+  const std::optional<Transposed> transposed = as_transposed(root.input(0));
+  const Node* tile = made_by(transposed ? transposed->x : root.input(0), Op::Tile);
+  if (!tile || !tile->input(0)->shape() || !root.input(0)->shape() || !root.output()->shape())
+    return refuse("it does not read a Tile");
+  Value* x = transposed ? patch.transpose(tile->input(0), transposed->perm) : tile->input(0);
+  const Shape& tiled = *root.input(0)->shape();
+  const auto repeats = dims_in(tile->input(1));
+  if (!x->shape() || !repeats || repeats->size() != tiled.size()) return refuse("the repeats are unknown");
+  Shape once;
+  Shape apart;
+  for (size_t axis = 0; axis < tiled.size(); ++axis) {
+    const Dim times = (*repeats)[transposed ? transposed->perm[axis] : axis];
+    if (times != 1) {
+      if (!once.empty()) once.emplace_back(1);
+      apart.push_back(times);
+    }
+    once.push_back((*x->shape())[axis]);
+    apart.push_back(once.back());
+  }
+  if (apart != *root.output()->shape()) return refuse("it does not give the copies an axis of their own");
+  Value* source = patch.reshape(x, once);
+  return source ? Shrinker(root, patch, nullptr).run(source) : refuse("one copy has no constant shape");
+}
+
 Verdict read_as_number(Node& root, Patch& patch) {
   const std::optional<double> fill = fill_of(root.output());
   if (!fill) return refuse("its elements are not proved to be one number");
@@ -142,6 +191,10 @@ Patterns broadcast_patterns() {
        {Op::Expand, Op::Tile},
        leave_to_broadcasting,
        "f(Expand(x), y) = f(x, y) where f broadcasts x as far, also several elementwise operators later"},
+      {"TiledCopies",
+       {Op::Reshape},
+       broadcast_tiled_copies,
+       "f(Reshape(Tile(x)), y) = f(x, y) where the Reshape gives the copies an axis that f broadcasts"},
       {"UniformOperand",
        {Op::And, Op::Cast, Op::ConstantOfShape, Op::Equal, Op::Gather, Op::GatherElements, Op::Greater,
         Op::GreaterOrEqual, Op::Less, Op::LessOrEqual, Op::Mul, Op::Or, Op::Slice, Op::Where},

@@ -3,6 +3,7 @@
 
 #include "lib/limits.h"
 #include "patterns/elements.h"
+#include "patterns/layout/chain.h"
 #include "patterns/pattern.h"
 #include "patterns/pieces.h"
 
@@ -37,6 +38,17 @@ Verdict merge_gathers(Node& root, Patch& patch) {
     return refuse("they pick along different axes");
   Value* indices = patch.gather(first->input(1), root.input(1), *outer - *inner);
   return patch.replace_root(patch.gather(first->input(0), indices, *inner));
+}
+
+Verdict gather_by_single_indices(Node& root, Patch& patch) {
+  Value* tuples = root.input(1);
+  if (root.int_or("batch_dims", 0) != 0 || tuples->rank() < 1 || tuples->shape()->back() != 1) {
+    return refuse("it indexes more than the first axis");
+  }
+  const Node* view = layout_maker(tuples);
+  if (!view || !is_view(*view)) return refuse("no view gives its indices their last axis");
+  Value* indices = patch.reshape(view->input(0), Shape(tuples->shape()->begin(), tuples->shape()->end() - 1));
+  return patch.replace_root(indices ? patch.gather(root.input(0), indices, 0) : nullptr);
 }
 
 Verdict gather_before_slice(Node& root, Patch& patch) {
@@ -122,6 +134,7 @@ Patterns gather_patterns() {
        {Op::Gather},
        merge_gathers,
        "Gather(Gather(x, i), j) = Gather(x, Gather(i, j)) for constant indices"},
+      {"GatherNDAsGather", {Op::GatherND}, gather_by_single_indices, "GatherND(x, Unsqueeze(i, -1)) = Gather(x, i)"},
       {"GatherBySlice",
        {Op::Gather},
        gather_before_slice,

@@ -13,16 +13,20 @@ namespace {
 
 /// A tensor whose elements are their own positions along one axis.
 struct Positions {
-  Value* ramp = nullptr;  // 0, 1, 2 and so on, of rank 1.
+  Value* ramp = nullptr;  // 0, 1, 2 and so on, along its one axis that is not of size 1.
   int64_t from_end = 0;   // The axis, with the last as 0.
 
-  Dim count() const { return ramp->shape()->front(); }
+  Dim count() const { return product(*ramp->shape()); }
 };
 
 /// Through Expand and the views that add or drop axes of size 1.
 std::optional<Positions> positions_in(Value* value, int steps_left = 8) {
-  if (value->rank() == 1 && is_ramp(value)) return Positions{.ramp = value};
   const Node* node = value->producer;
+  if (value->rank() > 0 && (value->rank() == 1 || value->constant) && is_ramp(value)) {
+    const Shape& shape = *value->shape();
+    const auto axis = std::ranges::find(shape.rbegin(), shape.rend(), product(shape));
+    return axis == shape.rend() ? std::nullopt : std::optional(Positions{value, axis - shape.rbegin()});
+  }
   if (!node || node->contradictory || !value->shape() || steps_left == 0) return std::nullopt;
   if (node->op != Op::Expand && !is_view(*node)) return std::nullopt;
   std::optional<Positions> positions = positions_in(node->input(0), steps_left - 1);
@@ -58,7 +62,7 @@ Verdict replace_by_grid(const Node& root, Patch& patch, Value* x, const std::vec
     if (std::ranges::count_if(grid, may_be_empty) > (may_be_empty(grid[axis]) ? 1 : 0)) {
       return refuse("an index may be out of range, which an empty grid would hide");
     }
-    x = patch.gather(x, grid[axis].ramp, axis);
+    x = patch.gather(x, patch.reshape(grid[axis].ramp, {grid[axis].count()}), axis);
   }
   refresh_type(dims, *root.output());
   if (x->graph == root.graph) refresh_type(dims, *x);
@@ -115,12 +119,31 @@ Verdict gather_by_flat_grid(Node& root, Patch& patch) {
   return refuse("its indices are not proved to be `row * width + column` for every row");
 }
 
+Verdict overwrite_by_grid(Node& root, Patch& patch) {
+  const Node* stack = made_by(root.input(1), Op::Concat);
+  const int64_t depth = root.input(1)->rank() - 1;
+  if (!stack || axis_of(*stack, 0) != depth || std::ssize(stack->inputs()) != depth ||
+      root.string_or("reduction", "none") != "none") {
+    return refuse("its indices are not stacked along the last axis");
+  }
+  if (!have_same_shape(root.input(0), root.input(2)) || root.input(0)->rank() < depth)
+    return refuse("the updates are not proved to be as large as the data");
+  for (int64_t axis = 0; axis < depth; ++axis) {
+    const Dim size = (*root.input(0)->shape())[axis];
+    const std::optional<Positions> positions = positions_in(stack->input(axis));
+    const bool runs_through = positions && positions->from_end == depth - axis && positions->count() == size;
+    if (!runs_through && size != 1) return refuse("its indices are not proved to be every position in order");
+  }
+  return patch.replace_root(root.input(2));
+}
+
 }  // namespace
 
 Patterns grid_patterns() {
   return {
       {"StackedGrid", {Op::GatherND}, gather_by_stacked_grid, "GatherND(x, grid of Range(m) and Range(n)) = x[:m, :n]"},
       {"FlatGrid", {Op::Gather}, gather_by_flat_grid, "Gather(Flatten(x), Range(rows) * width + Range(n)) = x[:, :n]"},
+      {"ScatterByGrid", {Op::ScatterND}, overwrite_by_grid, "ScatterND(x, grid of every position, y) = y"},
   };
 }
 

@@ -178,6 +178,33 @@ TensorPtr matrix_product(const Call& call) {
                   [=, dims = call.dims, dtype = call.dtype] { return multiplied(left, right, dims, dtype); });
 }
 
+void normalize(std::span<double> row, double epsilon) {
+  const auto length = static_cast<double>(row.size());
+  const double mean = std::ranges::fold_left(row, 0.0, std::plus()) / length;
+  for (double& x : row) x -= mean;
+  const double squares = std::ranges::fold_left(row, 0.0, [](double sum, double x) { return sum + (x * x); });
+  const double factor = 1 / std::sqrt((squares / length) + epsilon);
+  for (double& x : row) x *= factor;
+}
+
+TensorPtr layer_normalization(const Call& call) {
+  const TensorPtr& input = call.input(0);
+  require(input->count() > 0 && input->count() <= kMaxFoldElements && input->dtype == call.dtype);
+  const int64_t length = count_of(std::span(input->dims).subspan(required(axis_of(call.node, -1))));
+  const auto operand = [&](const TensorPtr& tensor) {
+    return broadcast_to(converted(tensor, DType::Double), input->dims);
+  };
+  const TensorPtr scale = operand(call.input(1));
+  const TensorPtr bias = operand(call.node.input(2) ? call.input(2) : tensor_from_ints(call.dtype, {}, Ints{0}));
+  return deferred(call.dtype, input->dims, {input, scale, bias}, [=, epsilon = call.node.float_or("epsilon", 1e-5F)] {
+    std::vector<double> elements = elements_of<double>(input);
+    for (auto row = elements.begin(); row != elements.end(); row += length) normalize({row, row + length}, epsilon);
+    std::ranges::transform(elements, elements_of<double>(scale), elements.begin(), std::multiplies());
+    std::ranges::transform(elements, elements_of<double>(bias), elements.begin(), std::plus());
+    return tensor_of(elements, input->dims, input->dtype);
+  });
+}
+
 template <typename T>
 TensorPtr accumulate(const Call& call) {
   const Op op = call.node.op;
@@ -192,6 +219,7 @@ TensorPtr accumulate(const Call& call) {
 
 TensorPtr evaluate_accumulation(const Call& call) {
   if (!is_numeric(call.dtype) || call.dtype == DType::UInt64) return nullptr;
+  if (call.node.op == Op::LayerNormalization) return layer_normalization(call);
   return is_float(call.dtype) ? accumulate<double>(call) : accumulate<int64_t>(call);
 }
 

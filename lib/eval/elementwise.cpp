@@ -170,10 +170,10 @@ TensorPtr evaluate_elementwise(const Call& call) {
   const Op op = call.node.op;
   if (op == Op::Cast || op == Op::CastLike) return cast(call.input(0), call.dtype);
   if (!is_elementwise(op)) return nullptr;
-  const Tensors operands = call.inputs();
-  const DType dtype = operands.front()->dtype;
+  const DType dtype = call.input(0)->dtype;
   require(dtype != DType::UInt64);
   if (op == Op::Clip) return clip(call);
+  const Tensors operands = call.inputs();
   if (op == Op::Pow && is_integer(dtype)) return integer_power(call);
   const DType working = working_type(dtype);
   const Loop function = loop_for(call.node, working);

@@ -47,6 +47,7 @@ def operations(dtype):
         yield "Cast", [x], {"to": to}
     yield "Mod", [x, data(131)], {"fmod": int(dtype in FLOATS)}
     yield "Clip", [x, np.array(-2, dtype), np.array(3, dtype)], {}
+    yield "Clip", [x, None, np.array(3, dtype)], {}
     yield "Where", [data(67, 1) > 0, x, data(131)], {}
     yield "Expand", [data(67, 1), ints(*SHAPE)], {}
     yield "Tile", [data(2, 67, 3), ints(3, 1, 40)], {}
@@ -56,6 +57,8 @@ def operations(dtype):
     yield "ScatterND", [x, ints(3, 1).reshape(2, 1), data(2, 67, 131)], {}
     yield "CumSum", [np.abs(x), np.array(0)], {}
     yield "MatMul", [np.abs(x), np.abs(data(131, 40))], {}
+    if dtype == np.float32:
+        yield "LayerNormalization", [x, data(131), 50 + data(131)], {}
     if dtype in FLOATS:
         for op in "Sqrt", "Log", "Exp", "Reciprocal", "Sin", "Tanh", "Sigmoid", "Floor", "Round", "Softmax":
             yield op, [np.abs(x)], {}
@@ -65,8 +68,8 @@ def operations(dtype):
 def test_folded_values_are_the_runtimes(dtype):
     nodes, constants = [], []
     for index, (op, inputs, attributes) in enumerate(operations(dtype)):
-        names = [f"c{index}_{place}" for place in range(len(inputs))]
-        constants += map(numpy_helper.from_array, inputs, names)
+        names = ["" if array is None else f"c{index}_{place}" for place, array in enumerate(inputs)]
+        constants += [numpy_helper.from_array(array, name) for array, name in zip(inputs, names, strict=True) if name]
         nodes.append(helper.make_node(op, names, [f"{op}{index}"], **attributes))
     graph = helper.make_graph(nodes, "g", [], [], constants)
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
