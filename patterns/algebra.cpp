@@ -140,7 +140,7 @@ Product product_of(const Node& node) {
 
 std::optional<Line> look_through(const Line& line) {
   const Node* node = sole_producer(line.x);
-  if (!node || node->inputs().size() != 2 || !node->input(1)) return std::nullopt;
+  if (!node || node->inputs().size() != 2 || !node->input(0) || !node->input(1)) return std::nullopt;
   const bool number_first = node->input(0)->constant != nullptr;
   const auto number = scalar_operand(*node, number_first ? 0 : 1);
   if (!number) return std::nullopt;

@@ -49,7 +49,7 @@ class Sinking {
     const Transposed source = source_of(value);
     const Ints leading = identity_perm(std::ssize(perm) - value->rank());
     const Ints order = composed(with_axes(source.perm, leading), inverse(perm));
-    Shape shape = *source.x->shape();
+    Shape shape = source.x->type.shape.value_or(Shape(value->rank()));
     shape.insert(shape.begin(), leading.size(), 1);
     Value* x = moves_data(shape, order) ? nullptr : patch_.reshape(source.x, permuted(shape, order));
     if (x == nullptr) x = patch_.transpose(patch_.unsqueeze(source.x, leading), order);

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import unusual_models
-from equivalence import all_nodes, assert_same, op_counts
+from equivalence import all_nodes, assert_close, assert_same, op_counts, session
 from files import names_in, weighted
 from onnx import TensorProto, helper, numpy_helper
 from support import BINARY, error_of, parse, run, save, slim
@@ -100,11 +100,22 @@ def test_operators_of_an_unknown_opset_are_left_alone(opset):
 @pytest.mark.parametrize("node", [
     "y = Add(x)", "y = Add(x, x, x)", "y = Add(x, )", "y, z = Relu(x)", "y = Concat(x, x)", "y = Concat<axis = 0>(x, , x)",
     "y = Transpose<perm = 1>(x)", 'y = Cast<to = "float">(x)', "y = Identity<extra = 1>(x)", "y = If(x)", "y = Constant()",
-    "y = Constant<value_int = 1, value_float = 1.0>()", "y = Loop(x, x, x) <body = b (int64 i) => (int64 j) { j = Neg(i) }>",
+    "t = Tile(, x)  y = Mul(x, t)", "y = Constant<value_int = 1, value_float = 1.0>()", "y = Loop(x, x, x) <body = b (int64 i) => (int64 j) { j = Neg(i) }>",
 ])  # fmt: skip
 def test_malformed_node_is_left_alone(node):
     model = parse(f"g (float[2] x) => (float[2] y) {{ {node} }}")
     assert_unchanged(model)
+
+
+def test_input_of_unknown_rank_in_a_transposed_region():
+    model = parse("""g (float[] x, float[2,3,4] u) => (float[2,3,4] y) {
+        a = Transpose<perm = [0, 2, 1]>(x)
+        b = Transpose<perm = [0, 2, 1]>(u)
+        c = Add(a, b)
+        y = Transpose<perm = [0, 2, 1]>(c)
+    }""")
+    feed = {name: np.arange(24, dtype="f").reshape(2, 3, 4) for name in "xu"}
+    assert_close(session(slim(model)).run(None, feed), session(model).run(None, feed))
 
 
 def test_model_comes_through_a_pipe_and_leaves_by_one():
