@@ -146,6 +146,24 @@ Verdict fuse_normalization(Node& root, Patch& patch, Op op) {
 Verdict fuse_layer(Node& root, Patch& patch) { return fuse_normalization(root, patch, Op::LayerNormalization); }
 Verdict fuse_rms(Node& root, Patch& patch) { return fuse_normalization(root, patch, Op::RMSNormalization); }
 
+Verdict fuse_instance(Node& root, Patch& patch) {
+  const Match match = match_normalization(root);
+  if (!match || !match->centred || match->scale || match->axes.front() != 2 || !match->is_on_last_axes()) {
+    return refuse("it does not normalize each channel of each image");
+  }
+  const Shape& shape = *match->x->shape();
+  if (constants_of(std::span(shape).subspan(2))) return refuse("with fixed sizes it is a layer normalization");
+  if (!is_float_or_half(match->x) || !shape[1].is_constant() || shape[1] == 0)
+    return refuse("the operator needs float and a fixed number of channels");
+  if (!std::ranges::all_of(std::span(shape).subspan(2), provably_positive))
+    return refuse("ONNX Runtime's operator crashes on an empty axis");
+  const auto filled = [&](double number) {
+    return patch.add(Op::Expand, {patch.scalar(match->x->dtype(), number), patch.ints({shape[1].offset()})});
+  };
+  return patch.replace_root(patch.add(Op::InstanceNormalization, {match->x, filled(1), filled(0)},
+                                      {{"epsilon", static_cast<float>(match->epsilon)}}));
+}
+
 Verdict fuse_group(Node& root, Patch& patch) {
   const auto match = match_group_normalization(root);
   if (!match) return refuse("it does not end a group normalization");
@@ -211,6 +229,13 @@ Patterns normalization_patterns() {
        "x / Sqrt(ReduceMean(x * x) + epsilon) * scale = RMSNormalization(x, scale)",
        Gate::Always,
        Op::RMSNormalization},
+      {"InstanceNormalization",
+       {Op::Div, Op::Mul},
+       fuse_instance,
+       "(x - mean) / Sqrt(variance + epsilon) = InstanceNormalization(x, 1, 0), over the dynamic axes after the "
+       "channels",
+       Gate::Always,
+       Op::InstanceNormalization},
       {"GroupNormalization",
        {Op::Add},
        fuse_group,

@@ -72,12 +72,13 @@ Values define_hardmax(const Node& node, Editor& editor) {
   if (!editor.has(Op::OneHot)) return {};
   const bool flattens = editor.opset() < 13;
   const int64_t written = axis_of(node, flattens ? 1 : -1).value_or(node.int_or("axis", flattens ? 1 : -1));
-  Value* x = flattens ? editor.add(Op::Flatten, {node.input(0)}, {{"axis", written}}) : node.input(0);
+  Value* x = node.input(0);
+  if (flattens) x = editor.add(Op::Flatten, {x}, {{"axis", written}});
   const int64_t axis = flattens ? 1 : written;
   Value* best = editor.add(Op::ArgMax, {x}, {{"axis", axis}, {"keepdims", int64_t{0}}});
   Value* depth = editor.gather(editor.add(Op::Shape, {x}), editor.ints({axis}), 0);
   // ONNX Runtime's OneHot has no other floating-point type.
-  Value* levels = editor.constant(tensor_from_ints(DType::Float, {2}, Ints{0, 1}));
+  Value* levels = editor.cast(editor.ints({0, 1}), DType::Float);
   Value* hot = editor.add(Op::OneHot, {best, depth, levels}, {{"axis", axis}});
   if (node.input(0)->dtype() != DType::Float) hot = editor.cast(hot, node.input(0)->dtype());
   return {flattens ? editor.reshape_exactly(hot, editor.add(Op::Shape, {node.input(0)})) : hot};

@@ -3,7 +3,9 @@
 
 #include "patterns/affine/absorb.h"
 #include "patterns/algebra.h"
+#include "patterns/attention/support.h"
 #include "patterns/idioms.h"
+#include "patterns/layout/chain.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {
@@ -26,7 +28,14 @@ Verdict fold_backward(Node& root, Patch& patch) {
   const auto chain = chain_from(root, patch.options());
   if (!chain) return refuse(kNoChain);
   if (affine_input(*x->producer) && must_stay_exact(chain->output)) return refuse(kExact);
-  if (Value* folded = absorb(patch, x, chain->map)) return patch.replace(chain->output, folded);
+  if (Value* folded = absorb(patch, x, chain->map)) {
+    // Views around the chain meet once it is gone, which pays for a MatMul's new bias.
+    const Node* next = chain->output->only_reader();
+    const bool views_meet = next && next->graph == root.graph && is_view(*next) && next->input(0) == chain->output &&
+                            is_view(*x->producer) && next->output()->shape();
+    Value* viewed = views_meet ? view_as(patch, folded, *next->output()->shape()) : nullptr;
+    return viewed ? patch.replace(next->output(), viewed) : patch.replace(chain->output, folded);
+  }
   const bool may_leave_shift = chain->length > 1 && chain->map.scales() && chain->map.shifts();
   Value* scaled = may_leave_shift ? absorb(patch, x, chain->map.without_shift()) : nullptr;
   if (!scaled) return refuse("no weights that serve its input alone can take it");

@@ -65,10 +65,9 @@ bool follow(Strided& place, const Value& result) {
 }
 
 std::optional<Columns> columns_at(Value* source, const Strided& place, const Shape& heads) {
-  const Dim width = source->rank() > 0 ? source->shape()->back() : Dim();
+  const Dim width = exact_div(product(*source->shape()), heads[0] * heads[2]);
   const Dim count = heads[1] * heads[3];
-  if (!width.is_constant() || !place.offset.is_constant() || !provably_le(place.offset + count, width) ||
-      product(*source->shape()) != heads[0] * heads[2] * width) {
+  if (!width.is_constant() || !place.offset.is_constant() || !provably_le(place.offset + count, width)) {
     return std::nullopt;
   }
   const auto steps_by = [&](size_t axis, Dim stride) { return heads[axis] == 1 || place.strides[axis] == stride; };
@@ -81,10 +80,9 @@ std::optional<Columns> columns_at(Value* source, const Strided& place, const Sha
 
 }  // namespace
 
-std::optional<Columns> columns_of(Value* heads, bool transposed) {
+std::optional<Columns> columns_of(Value* heads) {
   if (heads->rank() != 4) return std::nullopt;
-  Shape shape = *heads->shape();
-  if (transposed) std::swap(shape[2], shape[3]);
+  const Shape& shape = *heads->shape();
   if (!shape[1].is_constant() || !shape[3].is_constant() || !provably_positive(shape[1] * shape[3]))
     return std::nullopt;
   Values path{heads};
@@ -99,7 +97,6 @@ std::optional<Columns> columns_of(Value* heads, bool transposed) {
     size_t next = start;
     while (next > 0 && follow(place, *path[next - 1])) --next;
     if (next > 0) continue;
-    if (transposed) std::swap(place.strides[2], place.strides[3]);
     const auto columns = columns_at(path[start], place, shape);
     if (columns && constant_target(path[start]->shape(), columns->stored_shape())) return columns;
   }

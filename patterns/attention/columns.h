@@ -21,7 +21,7 @@ struct Columns {
   Shape stored_shape() const { return sequence_first ? Shape{tokens[1], tokens[0], tokens[2]} : tokens; }
 };
 
-/// From as far back as layout operators lead. `transposed` heads are `[B, H, D, S]`, as keys are.
-std::optional<Columns> columns_of(Value* heads, bool transposed = false);
+/// From as far back as layout operators lead.
+std::optional<Columns> columns_of(Value* heads);
 
 }  // namespace onnxslim

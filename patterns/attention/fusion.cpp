@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "patterns/algebra.h"
+#include "patterns/attention/heads.h"
 #include "patterns/attention/match.h"
 #include "patterns/attention/support.h"
 #include "patterns/pattern.h"
@@ -86,8 +87,8 @@ class Scoring {
     if (mask->rank() >= 2 && std::ranges::equal(std::span(*mask->shape()).last(2), std::span(frame_).last(2)))
       return mask;
     const bool spans_keys = mask->rank() > 0 && mask->shape()->back() == frame_[3];
-    Value* keys = spans_keys ? patch_.ints({1}) : size_of(patch_, key, 2);
-    return patch_.add(Op::Expand, {mask, patch_.concat({size_of(patch_, query, 2), keys}, 0)});
+    Value* keys = spans_keys ? patch_.ints({1}) : size_of(patch_, key, key->rank() - 2);
+    return patch_.add(Op::Expand, {mask, patch_.concat({size_of(patch_, query, query->rank() - 2), keys}, 0)});
   }
 
  private:
@@ -135,24 +136,21 @@ Verdict fuse_attention(Node& root, Patch& patch) {
   if (!query || !key || !value || query->dtype() != value->dtype() || !with_heads(patch, root.input(0), *frame)) {
     return refuse("query, key and value are not proved to have one batch size and as many heads");
   }
-  const auto take = [&](const ScoreStep& step) { return scoring.take(step, query); };
+  Values inputs{query, unrepeated_heads(patch, key), unrepeated_heads(patch, value)};
+  if (!inputs[1] || !inputs[2] || inputs[1]->shape()->at(1) != inputs[2]->shape()->at(1)) inputs = {query, key, value};
+  Attributes attributes;
+  const bool by_token = token_transpose_of(root.output()) && take_by_token(patch, inputs, attributes);
+  const auto take = [&](const ScoreStep& step) { return scoring.take(step, inputs[0]); };
   if (!std::ranges::all_of(match->steps, take) || !std::isnormal(static_cast<float>(scoring.scale)) ||
       scoring.scale < 0) {
     return refuse("what happens to the scores is no positive scale and additive mask");
   }
-  Value* fewer_keys = unrepeated_heads(patch, key);
-  Value* fewer_values = unrepeated_heads(patch, value);
-  if (fewer_keys && fewer_values && fewer_keys->shape()->at(1) == fewer_values->shape()->at(1)) {
-    key = fewer_keys;
-    value = fewer_values;
-  }
-  Values inputs{query, key, value};
-  if (Value* mask = scoring.mask(query, key)) inputs.push_back(mask);
-  Attributes attributes{{"scale", static_cast<float>(scoring.scale)}};
+  if (Value* mask = scoring.mask(inputs[0], inputs[1])) inputs.push_back(mask);
+  set_attribute(attributes, "scale", static_cast<float>(scoring.scale));
   if (scoring.softmax_in_float) set_attribute(attributes, "softmax_precision", static_cast<int64_t>(DType::Float));
   Value* result = patch.add(Op::Attention, inputs, attributes);
-  if (match->zeroes_nan)
-    result = patch.add(Op::Where, {patch.add(Op::IsNaN, {result}), patch.scalar(value->dtype(), 0), result});
+  if (match->zeroes_nan) result = without_nan(patch, result);
+  if (by_token) return replace_heads(patch, root.output(), result);
 
   const Node* view = root.output()->only_reader();
   const bool skips_view =

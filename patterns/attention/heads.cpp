@@ -1,6 +1,7 @@
+#include "patterns/attention/heads.h"
+
 #include <algorithm>
 
-#include "patterns/algebra.h"
 #include "patterns/attention/columns.h"
 #include "patterns/attention/match.h"
 #include "patterns/attention/support.h"
@@ -37,97 +38,77 @@ Values cut_columns(Patch& patch, const std::vector<Columns>& wanted) {
   return results;
 }
 
-// Attention and RotaryEmbedding cut heads themselves, so the layout operators before them can go.
-Verdict split_heads_inside(Node& root, Patch& patch) {
-  std::vector<Columns> wanted;
-  for (Value* heads : std::span(root.inputs()).first(3)) {
-    if (heads->rank() != 4) return refuse("its inputs do not have rank 4");
-    const Node* rotary = made_by(heads, Op::RotaryEmbedding);
-    const auto columns = columns_of(rotary ? rotary->input(0) : heads);
-    if (!columns) return refuse("an input is not cut from a value with a row for each token");
-    wanted.push_back(*columns);
-  }
-  const Values rows = cut_columns(patch, wanted);
-  if (rows.empty() || !root.output()->shape()) return refuse("no constant target gives a row for each token");
-  const auto heads_of = [&](size_t index) { return root.input(index)->shape()->at(1).offset(); };
+Verdict cut_heads_inside(Node& root, Patch& patch) {
   Values inputs = root.inputs();
-  for (size_t index = 0; index < rows.size(); ++index) {
-    const Node* rotary = made_by(std::exchange(inputs[index], rows[index]), Op::RotaryEmbedding);
-    if (!rotary) continue;
-    Values operands = rotary->inputs();
-    operands[0] = rows[index];
-    Attributes attributes = rotary->attributes;
-    set_attribute(attributes, "num_heads", heads_of(index));
-    inputs[index] = patch.add_like(*rotary, operands, attributes).front();
-  }
   Attributes attributes = root.attributes;
-  set_attribute(attributes, "q_num_heads", heads_of(0));
-  set_attribute(attributes, "kv_num_heads", heads_of(1));
-  const Values results = patch.add_like(root, inputs, attributes);
+  if (!root.output()->shape() || !take_by_token(patch, inputs, attributes)) {
+    return refuse("its inputs are not heads cut from values with a row for each token");
+  }
+  Values results = patch.add_like(root, inputs, attributes);
   for (size_t index = 1; index < results.size(); ++index) {
     if (results[index]) std::ignore = patch.replace(root.outputs[index], results[index]);
   }
-  const Shape& shape = *root.output()->shape();
-  Value* by_token = patch.reshape(results[0], {shape[0], shape[2], shape[1], shape[3]});
-  const Ints swap{0, 2, 1, 3};
-  const Node* next = root.output()->only_reader();
-  if (next && next->op == Op::Transpose && next->graph == root.graph && transpose_perm(*next) == swap)
-    return patch.replace(next->output(), by_token);
-  return patch.replace_root(by_token ? patch.transpose(by_token, swap) : nullptr);
-}
-
-// Where a scale comes last, what it scales.
-Value* before_scale(Value* x) {
-  const auto line = look_through({x});
-  return line ? line->x : x;
-}
-
-Verdict transpose_heads_once(Node& root, Patch& patch) {
-  const auto match = match_attention(root);
-  if (!match) return refuse("it does not end an attention");
-  const Values heads{before_scale(match->scores->input(0)), before_scale(match->scores->input(1)), root.input(1)};
-  std::vector<Columns> wanted;
-  for (size_t index = 0; index < heads.size(); ++index) {
-    const auto columns = heads[index]->graph == root.graph ? columns_of(heads[index], index == 1) : std::nullopt;
-    const int64_t first = wanted.empty() ? 0 : wanted.back().first + wanted.back().count;
-    if (!columns || columns->first != first || (index > 0 && !columns->shares_source_with(wanted.front()))) {
-      return refuse("query, key and value are not cut from one value, in that order");
-    }
-    wanted.push_back(*columns);
+  Value* heads = root.output();
+  for (const Use& use : root.output()->uses()) {
+    if (!zeroes_nan(*use.node) || use.index != 2 || use.node->graph != root.graph || root.output()->uses().size() != 2)
+      continue;
+    heads = use.node->output();
+    results[0] = without_nan(patch, results[0]);
   }
-  const Dim size = heads[0]->shape()->back();
-  Shape cut = wanted.front().stored_shape();
-  if (heads[2]->shape()->back() != size || heads[1]->shape()->at(2) != size ||
-      cut.back() != wanted.back().first + wanted.back().count) {
-    return refuse("the heads differ in size, or leave columns over");
-  }
-  cut.back() = exact_div(cut.back(), size);
-  cut.push_back(size);
-  Value* all = patch.reshape(wanted.front().source, cut);
-  if (!all) return refuse("no constant target cuts the heads");
-  Ints counts;
-  for (const Value* one : heads) counts.push_back(one->shape()->at(1).offset());
-  Values pieces =
-      patch.split(patch.transpose(all, wanted.front().sequence_first ? Ints{1, 2, 0, 3} : Ints{0, 2, 1, 3}), 1, counts);
-  pieces[1] = swap_last_axes(patch, pieces[1]);
-  for (size_t index = 0; index < heads.size(); ++index) std::ignore = patch.replace(heads[index], pieces[index]);
-  return {};
+  return replace_heads(patch, heads, results[0]);
 }
 
 }  // namespace
+
+bool take_by_token(Patch& patch, Values& inputs, Attributes& attributes) {
+  std::vector<Columns> wanted;
+  for (Value* heads : std::span(inputs).first(3)) {
+    const Node* rotary = made_by(heads, Op::RotaryEmbedding);
+    const auto columns = heads->rank() == 4 ? columns_of(rotary ? rotary->input(0) : heads) : std::nullopt;
+    if (!columns) return false;
+    wanted.push_back(*columns);
+  }
+  const Values rows = cut_columns(patch, wanted);
+  for (size_t index = 0; index < rows.size(); ++index) {
+    const Value* heads = std::exchange(inputs[index], rows[index]);
+    const int64_t count = heads->shape()->at(1).offset();
+    set_attribute(attributes, index == 0 ? "q_num_heads" : "kv_num_heads", count);
+    const Node* rotary = made_by(heads, Op::RotaryEmbedding);
+    if (!rotary) continue;
+    Values operands = rotary->inputs();
+    operands[0] = rows[index];
+    Attributes own = rotary->attributes;
+    set_attribute(own, "num_heads", count);
+    inputs[index] = patch.add_like(*rotary, operands, own).front();
+  }
+  return !rows.empty();
+}
+
+const Node* token_transpose_of(const Value* heads) {
+  const Node* next = heads->only_reader();
+  return next && next->op == Op::Transpose && next->graph == heads->graph && transpose_perm(*next) == Ints{0, 2, 1, 3}
+             ? next
+             : nullptr;
+}
+
+Verdict replace_heads(Patch& patch, Value* heads, Value* by_token) {
+  const Shape& shape = *heads->shape();
+  Value* cut = patch.reshape(by_token, {shape[0], shape[2], shape[1], shape[3]});
+  if (const Node* next = token_transpose_of(heads)) return patch.replace(next->output(), cut);
+  return patch.replace(heads, cut ? patch.transpose(cut, {0, 2, 1, 3}) : nullptr);
+}
+
+Value* without_nan(Patch& patch, Value* x) {
+  return patch.add(Op::Where, {patch.add(Op::IsNaN, {x}), patch.scalar(x->dtype(), 0), x});
+}
 
 Patterns attention_head_patterns() {
   return {
       {"AttentionHeads",
        {Op::Attention},
-       split_heads_inside,
+       cut_heads_inside,
        "Attention(T(Reshape(q)), ...) = T(Reshape(Attention(q, ...))), with the numbers of heads as attributes",
        Gate::ChosenOpset},
-      {"TransposeHeadsOnce",
-       {Op::MatMul},
-       transpose_heads_once,
-       "q, k, v = Split(T(Reshape(x))), however else they were cut from x",
-       Gate::Aggressive},
   };
 }
 

@@ -40,11 +40,6 @@ bool trace_scores(const Value* value, AttentionMatch& match) {
   return false;
 }
 
-bool zeroes_nan(const Node& node) {
-  const Node* test = node.op == Op::Where ? made_by(node.input(0), Op::IsNaN) : nullptr;
-  return test && test->input(0) == node.input(2) && scalar_operand(node, 1) == 0;
-}
-
 std::optional<AttentionMatch> attention_after(const Node& node) {
   const Node* next = &node;
   for (size_t step = 0; step <= kMaxSteps + 1; ++step) {
@@ -58,6 +53,11 @@ std::optional<AttentionMatch> attention_after(const Node& node) {
 }
 
 }  // namespace
+
+bool zeroes_nan(const Node& node) {
+  const Node* test = node.op == Op::Where ? made_by(node.input(0), Op::IsNaN) : nullptr;
+  return test && test->input(0) == node.input(2) && scalar_operand(node, 1) == 0;
+}
 
 std::optional<AttentionMatch> match_attention(const Node& last) {
   if (last.op != Op::MatMul || last.input(1)->constant) return std::nullopt;

@@ -21,6 +21,9 @@ struct AttentionMatch {
   bool zeroes_nan = false;
 };
 
+/// Whether the node is `Where(IsNaN(x), 0, x)`.
+bool zeroes_nan(const Node& node);
+
 /// Takes the MatMul with the values.
 std::optional<AttentionMatch> match_attention(const Node& last);
 
