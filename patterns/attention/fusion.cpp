@@ -113,12 +113,26 @@ class Scoring {
   bool is_past_softmax_ = false;
 };
 
-// `[B, H, rows, columns]`, from a value that has those axes or B and H merged. Null if it broadcasts over them.
-Value* with_heads(Patch& patch, Value* x, const Shape& frame) {
-  if (x->rank() != 3 && x->rank() != 4) return nullptr;
+// `[B, H, rows, columns]`, for a value that has those axes or B and H merged. Nothing if it broadcasts over them.
+std::optional<Shape> shape_with_heads(const Value* x, const Shape& frame) {
+  if (x->rank() != 3 && x->rank() != 4) return std::nullopt;
   const Shape shape{frame[0], frame[1], x->shape()->at(x->rank() - 2), x->shape()->back()};
   const bool fits = x->rank() == 4 ? *x->shape() == shape : x->shape()->front() == frame[0] * frame[1];
-  return fits ? view_as(patch, x, shape) : nullptr;
+  return fits ? std::optional(shape) : std::nullopt;
+}
+
+Value* with_heads(Patch& patch, Value* x, const Shape& frame) {
+  const auto shape = shape_with_heads(x, frame);
+  return shape ? view_as(patch, x, *shape) : nullptr;
+}
+
+Value* key_of(Patch& patch, const Node& scores, const Shape& frame, double& scale) {
+  Value* transposed = unscaled(scores.input(1), scale);
+  if (made_by(transposed, Op::Transpose) && transposed->rank() >= 2) {
+    return with_heads(patch, unscaled(swap_last_axes(patch, transposed), scale), frame);
+  }
+  transposed = with_heads(patch, transposed, frame);
+  return transposed ? swap_last_axes(patch, transposed) : nullptr;
 }
 
 Verdict fuse_attention(Node& root, Patch& patch) {
@@ -130,16 +144,21 @@ Verdict fuse_attention(Node& root, Patch& patch) {
     return refuse("the scores have neither rank 3 nor rank 4");
   Scoring scoring(patch, *frame);
   Value* query = with_heads(patch, unscaled(match->scores->input(0), scoring.scale), *frame);
-  Value* key = unscaled(match->scores->input(1), scoring.scale);
-  key = key->rank() < 2 ? nullptr : with_heads(patch, unscaled(swap_last_axes(patch, key), scoring.scale), *frame);
+  Value* key = key_of(patch, *match->scores, *frame, scoring.scale);
   Value* value = with_heads(patch, root.input(1), *frame);
-  if (!query || !key || !value || query->dtype() != value->dtype() || !with_heads(patch, root.input(0), *frame)) {
+  const auto shape = shape_with_heads(root.output(), *frame);
+  if (!query || !key || !value || query->dtype() != value->dtype() || !shape ||
+      !shape_with_heads(root.input(0), *frame)) {
     return refuse("query, key and value are not proved to have one batch size and as many heads");
   }
-  Values inputs{query, unrepeated_heads(patch, key), unrepeated_heads(patch, value)};
-  if (!inputs[1] || !inputs[2] || inputs[1]->shape()->at(1) != inputs[2]->shape()->at(1)) inputs = {query, key, value};
+  const Node* view = root.output()->only_reader();
+  const bool skips_view =
+      view && view->op == Op::Reshape && view->graph == root.graph && view->output()->type.shape == shape;
+  Value* heads = skips_view ? view->output() : root.output();
+
+  Values inputs{query, key, value};
   Attributes attributes;
-  const bool by_token = token_transpose_of(root.output()) && take_by_token(patch, inputs, attributes);
+  const bool by_token = heads->rank() == 4 && token_transpose_of(heads) && take_by_token(patch, inputs, attributes);
   const auto take = [&](const ScoreStep& step) { return scoring.take(step, inputs[0]); };
   if (!std::ranges::all_of(match->steps, take) || !std::isnormal(static_cast<float>(scoring.scale)) ||
       scoring.scale < 0) {
@@ -150,13 +169,18 @@ Verdict fuse_attention(Node& root, Patch& patch) {
   if (scoring.softmax_in_float) set_attribute(attributes, "softmax_precision", static_cast<int64_t>(DType::Float));
   Value* result = patch.add(Op::Attention, inputs, attributes);
   if (match->zeroes_nan) result = without_nan(patch, result);
-  if (by_token) return replace_heads(patch, root.output(), result);
+  return by_token ? replace_heads(patch, heads, result) : patch.replace(heads, patch.reshape(result, *heads->shape()));
+}
 
-  const Node* view = root.output()->only_reader();
-  const bool skips_view =
-      view && view->op == Op::Reshape && view->graph == root.graph && view->output()->type.shape == result->type.shape;
-  if (skips_view) return patch.replace(view->output(), result);
-  return patch.replace_root(root.output()->shape() ? patch.reshape(result, *root.output()->shape()) : nullptr);
+Verdict share_heads(Node& root, Patch& patch) {
+  if (root.inputs().size() > 4 || root.outputs.size() > 1) return refuse("it has a cache");
+  Values inputs = root.inputs();
+  for (const size_t index : {1, 2}) inputs[index] = unrepeated_heads(patch, inputs[index]);
+  if (!inputs[1] || !inputs[2] || inputs[1]->shape()->at(1) != inputs[2]->shape()->at(1))
+    return refuse("its keys and values do not repeat their heads alike");
+  Attributes attributes = root.attributes;
+  remove_attribute(attributes, "kv_num_heads");
+  return patch.replace_root(patch.add_like(root, inputs, attributes).front());
 }
 
 Verdict fuse_cache(Node& root, Patch& patch) {
@@ -195,9 +219,14 @@ Patterns attention_patterns() {
       {"Attention",
        {Op::MatMul},
        fuse_attention,
-       "Softmax(q @ T(k) * scale + mask) @ v = Attention(q, k, v, mask), with repeated heads of k and v taken once",
+       "Softmax(q @ T(k) * scale + mask) @ v = Attention(q, k, v, mask)",
        Gate::ChosenOpset,
        Op::Attention},
+      {"AttentionGroups",
+       {Op::Attention},
+       share_heads,
+       "Attention(q, k, v) with each head of k and v repeated = Attention(q, k, v)",
+       Gate::ChosenOpset},
       {"AttentionCache",
        {Op::Attention},
        fuse_cache,
