@@ -5,6 +5,7 @@
 #include "shape_inference/contents.h"
 #include "shape_inference/registry.h"
 #include "shape_inference/rule_support.h"
+#include "shape_inference/value_types.h"
 
 namespace onnxslim {
 namespace {
@@ -132,7 +133,10 @@ void tile(Context& context) {
 
 void join_contents(Context& context, int64_t axis) {
   Type& result = context.output();
-  copy_bounds(context.input(0), result);
+  // The contents of a list of sizes say more than their least and greatest would, which are costly to spell.
+  const auto has_contents = [](const Value* part) { return part->type.contents.has_value(); };
+  const bool needs_bounds = !small_count(result.shape) || !std::ranges::all_of(context.node.inputs(), has_contents);
+  if (needs_bounds) copy_bounds(context.input(0), result);
   for (const Value* part : context.node.inputs()) {
     result.low = min(result.low, part->type.low);
     result.high = max(result.high, part->type.high);

@@ -90,10 +90,13 @@ bool has_tracked_contents(DType dtype) {
 }
 
 std::optional<int64_t> small_count(const std::optional<Shape>& shape) {
-  const auto is_small = [](Dim dim) { return dim.is_constant() && dim.offset() >= 0 && dim.offset() <= kMaxContents; };
-  if (!shape || !std::ranges::all_of(*shape, is_small)) return std::nullopt;
-  const Dim count = product(*shape);
-  return is_small(count) ? count.constant() : std::nullopt;
+  if (!shape) return std::nullopt;
+  int64_t count = 1;
+  for (const Dim dim : *shape) {
+    if (!dim.is_constant() || dim.offset() < 0 || dim.offset() > kMaxContents) return std::nullopt;
+    count = std::min(count * dim.offset(), kMaxContents + 1);
+  }
+  return count <= kMaxContents ? std::optional(count) : std::nullopt;
 }
 
 Type type_from_declared(const DeclaredType& declared) {

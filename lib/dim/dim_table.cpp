@@ -8,6 +8,7 @@ namespace {
 
 // Past this an expression is unknown, which bounds the work on any one of them.
 constexpr int kMaxSize = 160;
+constexpr size_t kMemoCount = 509;
 
 int size_of(const Atom& atom) {
   int size = 1;
@@ -48,6 +49,14 @@ Dim DimTable::compound(AtomKind kind, std::vector<Dim> operands) {
   atom.alone = polynomial({{.coefficient = 1, .atoms = {&atom}}}, 0).polynomial();
   compounds_.emplace(hash, &atom);
   return atom.dim();
+}
+
+Dim DimTable::remembered(Arithmetic compute, Dim a, Dim b) {
+  if (memos_.empty()) memos_.resize(kMemoCount);
+  const size_t slot = ((DimHash()(a) * 31) + DimHash()(b)) % kMemoCount;
+  if (const Memo& memo = memos_[slot]; memo.compute == compute && memo.a == a && memo.b == b) return memo.result;
+  memos_[slot] = {.compute = compute, .a = a, .b = b, .result = compute(a, b)};
+  return memos_[slot].result;
 }
 
 Dim DimTable::polynomial(std::vector<Term> terms, int64_t offset) {

@@ -29,6 +29,9 @@ class DimTable {
   Dim compound(AtomKind kind, std::vector<Dim> operands);
   /// `terms` are sorted, merged and nonzero.
   Dim polynomial(std::vector<Term> terms, int64_t offset);
+  using Arithmetic = Dim (*)(Dim, Dim);
+  /// `compute(a, b)`, which must not depend on facts. Every layer of a model asks for the same few results.
+  Dim remembered(Arithmetic compute, Dim a, Dim b);
   uint32_t atom_count() const { return static_cast<uint32_t>(atoms_.size()); }
 
   /// Puts the facts of one graph in force, on top of those of the graphs around it. The main graph's always are.
@@ -57,6 +60,13 @@ class DimTable {
   uint64_t epoch() const { return epoch_; }
 
  private:
+  struct Memo {
+    Arithmetic compute = nullptr;
+    Dim a;
+    Dim b;
+    Dim result;
+  };
+
   Atom& add_atom(AtomKind kind);
   const Dim* replacement(const Atom& atom) const;
   Dim resolve_atom(const Atom& atom);
@@ -72,6 +82,7 @@ class DimTable {
   std::unordered_multimap<size_t, const Polynomial*> interned_;
   std::unordered_map<uint32_t, Facts> facts_;
   std::vector<Facts*> open_scopes_;
+  std::vector<Memo> memos_;  // A new result takes the place of an old one with its hash.
   uint64_t epoch_ = 1;
   uint64_t facts_learnt_ = 0;
 };

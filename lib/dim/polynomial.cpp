@@ -52,15 +52,45 @@ std::optional<Term> divide(const Term& a, const Term& b) {
   return quotient;
 }
 
+Dim add_terms(Dim a, Dim b) {
+  std::vector<Term> terms = terms_of(a);
+  terms.append_range(terms_of(b));
+  return sum_of(*table_of(a, b), std::move(terms));
+}
+
+Dim multiply_terms(Dim a, Dim b) {
+  std::vector<Term> terms;
+  const std::vector<Term> right_terms = terms_of(b);
+  for (const Term& left : terms_of(a)) {
+    for (const Term& right : right_terms) {
+      Term& term = terms.emplace_back();
+      std::ranges::merge(left.atoms, right.atoms, std::back_inserter(term.atoms), {}, &Atom::id, &Atom::id);
+      if (term.atoms.size() > kMaxDegree) return {};
+      if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient)) return {};
+    }
+  }
+  return sum_of(*table_of(a, b), std::move(terms));
+}
+
+Dim divide_terms(Dim a, Dim b) {
+  const Term divisor = terms_of(b).front();
+  Dim quotient = 0;
+  while (a.known() && a != 0) {
+    const std::optional<Term> step = divide(terms_of(a).front(), divisor);
+    if (!step) return {};
+    quotient = quotient + to_dim(*step);
+    a = a - (to_dim(*step) * b);
+  }
+  return a.known() ? quotient : Dim();
+}
+
 }  // namespace
 
 Dim operator+(Dim a, Dim b) {
   int64_t offset = 0;
   if (!a.known() || !b.known() || __builtin_add_overflow(a.offset(), b.offset(), &offset)) return {};
   if (!a.is_symbolic() || !b.is_symbolic()) return {a.is_symbolic() ? a.polynomial() : b.polynomial(), offset};
-  std::vector<Term> terms = terms_of(a);
-  terms.append_range(terms_of(b));
-  return sum_of(*table_of(a, b), std::move(terms));
+  return table_of(a, b)->remembered(add_terms, a, b);
 }
 
 Dim operator-(Dim a) { return a * -1; }
@@ -79,17 +109,7 @@ Dim operator*(Dim a, Dim b) {
     int64_t result = 0;
     return __builtin_mul_overflow(a.offset(), b.offset(), &result) ? Dim() : Dim(result);
   }
-  std::vector<Term> terms;
-  const std::vector<Term> right_terms = terms_of(b);
-  for (const Term& left : terms_of(a)) {
-    for (const Term& right : right_terms) {
-      Term& term = terms.emplace_back();
-      std::ranges::merge(left.atoms, right.atoms, std::back_inserter(term.atoms), {}, &Atom::id, &Atom::id);
-      if (term.atoms.size() > kMaxDegree) return {};
-      if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient)) return {};
-    }
-  }
-  return sum_of(*table_of(a, b), std::move(terms));
+  return table_of(a, b)->remembered(multiply_terms, a, b);
 }
 
 Dim product(std::span<const Dim> dims) {
@@ -106,15 +126,9 @@ Dim exact_div(Dim a, Dim b) {
   if (!a.known() || !b.known() || b == 0) return {};
   if (b == 1) return a;
   if (a == b) return 1;
-  const Term divisor = terms_of(b).front();
-  Dim quotient = 0;
-  while (a.known() && a != 0) {
-    const std::optional<Term> step = divide(terms_of(a).front(), divisor);
-    if (!step) return {};
-    quotient = quotient + to_dim(*step);
-    a = a - (to_dim(*step) * b);
-  }
-  return a.known() ? quotient : Dim();
+  if (a.is_symbolic() || b.is_symbolic()) return table_of(a, b)->remembered(divide_terms, a, b);
+  if (b == -1) return -a;
+  return a.offset() % b.offset() == 0 ? a.offset() / b.offset() : Dim();
 }
 
 Dim to_dim(const Term& term) {
@@ -137,10 +151,12 @@ Term common_factor(std::initializer_list<Dim> dims) {
 }
 
 Primitive primitive_part(const Polynomial& polynomial) {
-  const Dim whole(&polynomial, 0);
-  const int64_t sign = polynomial.terms.front().coefficient < 0 ? -1 : 1;
-  const int64_t scale = as_atom(whole) ? 1 : sign * common_factor({whole}).coefficient;
-  const Dim part = exact_div(whole, scale);
+  int64_t scale = 0;
+  for (const Term& term : polynomial.terms) {
+    scale = term.coefficient == Interval::kMin ? 1 : std::gcd(scale, term.coefficient);
+  }
+  if (polynomial.terms.front().coefficient < 0) scale = -scale;
+  const Dim part = exact_div({&polynomial, 0}, scale);
   return part.known() ? Primitive{.scale = scale, .part = part.polynomial()}
                       : Primitive{.scale = 1, .part = &polynomial};
 }
