@@ -1,6 +1,7 @@
 #include "tests/support/soundness.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
@@ -195,11 +196,13 @@ bool is_determined(Dim dim) {
 
 }  // namespace
 
-Soundness check_soundness(Model& model, const std::vector<Feed>& feeds) {
+Soundness check_soundness(Model& model, const std::vector<Feed>& feeds, unsigned cpu_seconds) {
   const Exposure exposure(model);
   const std::string exposed = serialize_model(model);
   const auto run_apart = [&](std::span<const Feed> some) {
     return run_isolated([&] {
+      const rlimit limit{.rlim_cur = cpu_seconds, .rlim_max = cpu_seconds};
+      setrlimit(RLIMIT_CPU, &limit);
       try {
         return run_and_compare(model, exposure, RuntimeSession::from_bytes(exposed), some);
       } catch (const Error& error) {
@@ -211,7 +214,7 @@ Soundness check_soundness(Model& model, const std::vector<Feed>& feeds) {
   std::string lines;
   try {
     lines = run_apart(feeds);
-  } catch (const Error&) {  // A kernel crashed on one of them.
+  } catch (const Error&) {  // A kernel crashed or hung on one of them.
     for (const Feed& feed : feeds) {
       try {
         lines += run_apart({&feed, 1});

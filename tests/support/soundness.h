@@ -15,8 +15,8 @@ struct Soundness {
 };
 
 /// Runs an inferred model in ONNX Runtime and compares each type, dim, element, bound and fact with the truth.
-/// The model is spoilt by this.
-Soundness check_soundness(Model& model, const std::vector<Feed>& feeds);
+/// The model is spoilt by this. A run that takes over `cpu_seconds` counts as refused.
+Soundness check_soundness(Model& model, const std::vector<Feed>& feeds, unsigned cpu_seconds);
 
 /// How much inference knows of the nodes' outputs, at every depth.
 struct Coverage {

@@ -13,6 +13,7 @@
 
 #include "lib/io/model_file.h"
 #include "lib/io/text.h"
+#include "lib/ops/inserter.h"
 #include "shape_inference/annotate.h"
 #include "shape_inference/inference.h"
 #include "shape_inference/registry.h"
@@ -105,7 +106,7 @@ std::string try_instance(const RuleInstance& instance, std::mt19937_64& random, 
     for (size_t attempt = 0; attempt < 12; ++attempt) {
       feeds.push_back(random_feed(*model, random, attempt, instance.settings.at("empty") != "no"));
     }
-    const Soundness soundness = check_soundness(*model, feeds);
+    const Soundness soundness = check_soundness(*model, feeds, 2);
     if (!soundness.mismatch.empty()) return soundness.mismatch;
     if (soundness.runs == 0) {
       tally.rejection = soundness.rejection + '\n' + instance.model;
@@ -132,6 +133,15 @@ std::vector<std::filesystem::path> models_in(const std::string& place) {
 }
 
 std::vector<std::filesystem::path> chosen_models() { return models_in(setting("MODELS", ONNXSLIM_TESTS "/../models")); }
+
+/// On an empty tensor ONNX Runtime ignores the negative axes of a reduction.
+void count_reduced_axes_from_the_front(Node& node) {
+  const bool reduces = node.op < Op::Other && info_of(node.op).kind == OpKind::Reduction;
+  const auto reduction = reduces ? reduction_of(node) : std::nullopt;
+  if (!reduction || reduction->axes.empty()) return;
+  if (node.input(1)) node.set_input(1, Inserter(*node.graph).ints(reduction->axes));
+  if (node.find<Ints>("axes")) set_attribute(node.attributes, "axes", reduction->axes);
+}
 
 /// Beside the usual trials: sizes that images and sound need, and those that NAME.feeds lists.
 std::vector<Feed> model_feeds(const Model& model, std::filesystem::path path) {
@@ -194,7 +204,8 @@ TEST_CASE("what is inferred of whole models agrees with ONNX Runtime", "[soundne
     const auto model = read_model(path);
     infer_model(*model);
     const Coverage coverage = coverage_of(*model);
-    const Soundness soundness = check_soundness(*model, model_feeds(*model, path));
+    for_each_node(model->graph(), count_reduced_axes_from_the_front);
+    const Soundness soundness = check_soundness(*model, model_feeds(*model, path), 600);
     if (std::getenv("MODELS")) {
       fmt::println("{}: {} runs, {} values, {} typed, {} determined. {}", path.stem().string(), soundness.runs,
                    coverage.values, coverage.typed, coverage.determined, coverage.first_gap);
