@@ -84,7 +84,7 @@ std::optional<double> Tensor::uniform_value() const {
   const int64_t total = count();
   if (!is_numeric(dtype) || total == 0) return std::nullopt;
   std::optional<double> value;
-  for (int64_t done = 0, chunk = 16; done < total; done += chunk, chunk = 1 << 14) {
+  for (int64_t done = 0, chunk = 16; done < total; done += chunk, chunk = std::min<int64_t>(chunk * 4, 1 << 14)) {
     for (const double number : read_numbers<double>(*this, done, std::min(chunk, total - done))) {
       if (number != value.value_or(number)) return std::nullopt;
       value = number;

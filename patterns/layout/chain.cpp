@@ -30,6 +30,11 @@ bool is_free(const Node& node, const Graph* graph) {
   return node.graph == graph && !node.kept && !node.contradictory && !is_quantized_operator(node);
 }
 
+bool is_broadcast_operand(const Node& node, const Value& operand) {
+  constexpr size_t kFewReaders = 2;
+  return operand.uses().size() > kFewReaders && is_elementwise(node.op) && *operand.shape() != *node.output()->shape();
+}
+
 std::vector<const Node*> in_running_order(const std::vector<const Node*>& region) {
   std::vector<const Node*> order;
   std::unordered_set<const Node*> waiting(region.begin(), region.end());
@@ -88,7 +93,7 @@ std::optional<Reordering> reordering_of(const Chain& chain) {
 }
 
 std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Shape& source, const Shape& result,
-                                          const Chain& lenders, int opset) {
+                                          const Chain& lenders, int opset, int64_t most_nodes) {
   std::optional<Spelling> best;
   const auto consider = [&](const std::optional<Shape>& before, const std::optional<Ints>& perm) {
     if (!before || !perm) return;
@@ -105,6 +110,7 @@ std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Sh
     consider(source, Ints());
     return best;
   }
+  if (most_nodes < (source.size() == result.size() ? 1 : 2)) return std::nullopt;
   const auto consider_from = [&](const std::optional<Shape>& before) {
     if (before) consider(before, reordering.perm_for(*before, result));
   };
@@ -114,10 +120,11 @@ std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Sh
     if (back) consider(permuted(*after, *back), inverse(*back));
   };
   consider_from(source);
-  consider_to(result);
-  consider_from(reordering.factors());
-  consider_from(reordering.factors_within(source));
-  consider_to(backward.factors_within(result));
+  if (!best) consider_to(result);
+  // The rest have a view on both sides.
+  if (!best && most_nodes > 2) consider_from(reordering.factors());
+  if (!best && most_nodes > 2) consider_from(reordering.factors_within(source));
+  if (!best && most_nodes > 2) consider_to(backward.factors_within(result));
   return best;
 }
 

@@ -20,6 +20,10 @@ bool is_free(const Node& node, const Graph* graph);
 /// Every layout operator at a region's rim searches it anew, so its size must not grow with the graph's.
 inline constexpr size_t kMaxRegion = 400;
 
+/// An operand that is smaller than the result and has many readers, such as a mask or a table of positions. A region
+/// does not grow through it, as that would tie all layers together.
+bool is_broadcast_operand(const Node& node, const Value& operand);
+
 /// A region's nodes, each after those that it reads, directly or through one layout operator.
 std::vector<const Node*> in_running_order(const std::vector<const Node*>& region);
 
@@ -52,9 +56,10 @@ struct Spelling {
   int64_t nodes = 0;
 };
 
-/// Where a view has no constant parameters it can take the target of a Reshape among `lenders`.
+/// Where a view has no constant parameters it can take the target of a Reshape among `lenders`. Spellings of more
+/// than `most_nodes` need not be looked for.
 std::optional<Spelling> cheapest_spelling(const Reordering& reordering, const Shape& source, const Shape& result,
-                                          const Chain& lenders, int opset);
+                                          const Chain& lenders, int opset, int64_t most_nodes = 3);
 Value* add_spelling(Patch& patch, Value* x, const Spelling& spelling, const Shape& result, const Chain& lenders);
 
 /// `x` under another shape, by constant parameters or a lender's target. Null if there is no way.

@@ -67,7 +67,8 @@ class BatchRegion {
       for (const Value* output : node.outputs) add_readers(*output);
       for_each_operand(node, [&](size_t index, const Shape&) {
         const Value& operand = *node.input(index);
-        if (!operand.constant && rebatching_.covers(operand)) add_neighbours(operand);
+        if (!operand.constant && rebatching_.covers(operand) && !is_broadcast_operand(node, operand))
+          add_neighbours(operand);
       });
     }
   }
@@ -138,7 +139,7 @@ class BatchRegion {
   }
 
   void add_readers(const Value& value) {
-    if (value.uses().size() > kMaxRegion) return;
+    if (value.uses().size() > kMaxRegion || !searched_.insert(&value).second) return;
     if (const Node* view = view_maker(value)) note_lender(*view);
     for (const Use& use : sorted_uses(value)) {
       if (is_free_view(use)) note_lender(*use.node);
@@ -176,7 +177,10 @@ class BatchRegion {
     const auto is_covered = [&](const Value* value) { return value && rebatching_.covers(*value); };
     if (!std::ranges::all_of(node.outputs, is_covered) || !for_each_operand(node, [](size_t, const Shape&) {})) return;
     if (node.op == Op::GatherElements && !is_covered(node.input(0))) return;
-    if (!patch_.options().aggressive && is_inside_attention(node)) return;
+    // Attention has four axes as an operator, so even --aggressive gives it no more.
+    const bool may_change_attention =
+        patch_.options().aggressive && node.output()->rank() + rebatching_.added_axes() <= 4;
+    if (!may_change_attention && is_inside_attention(node)) return;
     members_.insert(&node);
     nodes_.push_back(&node);
   }
@@ -207,6 +211,7 @@ class BatchRegion {
   Patch& patch_;
   std::vector<const Node*> nodes_;
   std::unordered_set<const Node*> members_;
+  std::unordered_set<const Value*> searched_;
   Chain lenders_;
   std::unordered_map<const Value*, Value*> made_;
 };

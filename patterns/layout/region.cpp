@@ -36,6 +36,7 @@ Region::Region(const Node& transpose, const Ints& perm, bool wide, int opset)
     for (size_t index = 0; wide && index < node.inputs().size(); ++index) {
       const Value* input = node.input(index);
       if (!is_data_input(node, index) || input->rank() != std::ssize(member.perm) || fits_any_layout(*input)) continue;
+      if (is_broadcast_operand(node, *input)) continue;
       add_readers(*input, member.perm);
       const Node* maker = input->producer;
       if (maker && result_perm(*maker, member.perm, opset) == member.perm) try_to_add(*maker, member.perm);
@@ -44,7 +45,7 @@ Region::Region(const Node& transpose, const Ints& perm, bool wide, int opset)
 }
 
 void Region::add_readers(const Value& value, const Ints& perm) {
-  if (std::ranges::is_sorted(perm) || value.uses().size() > kMaxRegion) return;
+  if (std::ranges::is_sorted(perm) || value.uses().size() > kMaxRegion || !searched_.insert(&value).second) return;
   for (const Use& use : sorted_uses(value)) {
     if (is_data_input(*use.node, use.index)) try_to_add(*use.node, perm);
   }

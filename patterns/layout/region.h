@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "patterns/pattern.h"
@@ -34,6 +35,7 @@ class Region {
   int opset_;
   std::vector<const Node*> nodes_;
   std::unordered_map<const Node*, Member> members_;
+  std::unordered_set<const Value*> searched_;
 };
 
 /// A Transpose that the region's rim can absorb.

@@ -58,8 +58,8 @@ Verdict layout_chain(Node& root, Patch& patch) {
     const std::optional<Reordering> reordering = reordering_of(chain);
     if (!reordering || (is_view(root) && std::ranges::none_of(chain, [](auto* node) { return !is_view(*node); })))
       continue;
-    const auto spelling =
-        cheapest_spelling(*reordering, *earlier->input(0)->shape(), *root.output()->shape(), chain, patch.opset());
+    const auto spelling = cheapest_spelling(*reordering, *earlier->input(0)->shape(), *root.output()->shape(), chain,
+                                            patch.opset(), freed.first - int{freed.second < 2});
     if (!spelling) continue;
     const std::pair gain{freed.first - spelling->nodes, freed.second - int{!spelling->perm.empty()}};
     if (gain > best_gain) std::tie(best, best_gain) = std::pair(chain, gain);
