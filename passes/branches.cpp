@@ -15,6 +15,18 @@ namespace {
 // A trial looks this many nodes ahead, so that the work stays linear in the size of the graph.
 constexpr size_t kTrialLength = 128;
 
+// An output that comes from outside may or may not have its Identity yet, so those do not count.
+const Value* source_of(const Value* value) {
+  while (const Node* identity = made_by(value, Op::Identity)) value = identity->input(0);
+  return value;
+}
+
+std::vector<Node*> working_nodes(Graph& graph) {
+  std::vector<Node*> nodes = graph.sorted_nodes();
+  std::erase_if(nodes, [](const Node* node) { return node->op == Op::Identity; });
+  return nodes;
+}
+
 bool are_same_graph(Graph& a, Graph& b) {
   std::unordered_map<const Value*, const Value*> twin_of;
   const auto same_value = [&](const Value* left, const Value* right) {
@@ -29,10 +41,10 @@ bool are_same_graph(Graph& a, Graph& b) {
       if (left->output(index)) twin_of[left->output(index)] = right->output(index);
     }
     return std::ranges::is_permutation(left->attributes, right->attributes, same_attribute) &&
-           std::ranges::equal(left->inputs(), right->inputs(), same_value);
+           std::ranges::equal(left->inputs(), right->inputs(), same_value, source_of, source_of);
   };
-  return std::ranges::equal(a.sorted_nodes(), b.sorted_nodes(), same_node) &&
-         std::ranges::equal(a.outputs(), b.outputs(), same_value);
+  return std::ranges::equal(working_nodes(a), working_nodes(b), same_node) &&
+         std::ranges::equal(a.outputs(), b.outputs(), same_value, source_of, source_of);
 }
 
 /// Whether the branches give results so unlike that the nodes after them may fit just one.

@@ -96,10 +96,17 @@ void Plan::note_reads(const std::vector<Value*>& values) {
 }
 
 void Plan::place_constants() {
+  std::unordered_map<const Value*, size_t> copies;
+  for (GraphPlan& plan : graphs_) {
+    plan_outputs(plan);
+    for (size_t index = 0; index < plan.outputs.size(); ++index) {
+      if (plan.outputs[index].form == OutputForm::Copy) ++copies[plan.graph->outputs()[index]];
+    }
+  }
   for (const Value* constant : constants_) {
+    if (copies.contains(constant) && copies[constant] == constant->uses().size()) continue;
     if (const Graph* home = homes_[constant]) graphs_[indices_[home]].constants.push_back(constant);
   }
-  for (GraphPlan& plan : graphs_) plan_outputs(plan);
 }
 
 void Plan::plan_outputs(GraphPlan& plan) {

@@ -20,6 +20,7 @@ Var branch(Sketch& s, const Var& x) {
   auto first = s.body({}, x);
   auto second = s.body({}, x);
   require(first.result.dtype == second.result.dtype && first.result.rank() == second.result.rank());
+  require(s.opset >= 11 || first.result.dims == second.result.dims);
   add_output(first.graph, first.result.name);
   add_output(second.graph, second.result.name);
   std::vector outputs{first.result};

@@ -10,6 +10,8 @@
 namespace onnxslim::fuzz {
 namespace {
 
+constexpr int kNoRandomKernels = 22;  // From this opset ONNX Runtime lacks RandomUniformLike.
+
 bool rounds(const onnx::NodeProto& node, DType result) {
   static const Names kExact = test::split(
       "Abs Ceil Clip Concat Constant ConstantOfShape DepthToSpace Dropout Expand Flatten Floor Gather GatherElements "
@@ -17,6 +19,12 @@ bool rounds(const onnx::NodeProto& node, DType result) {
       "Scan Sign Slice SpaceToDepth Split Squeeze Tile TopK Transpose Trilu Unsqueeze Where");
   if (node.op_type().starts_with("Cast")) return bit_width(result) == 16;
   return !std::ranges::contains(kExact, node.op_type());
+}
+
+double rounding_error(const onnx::NodeProto& node, DType result) {
+  // The runtime finds a variance as the difference of two large numbers.
+  if (result == DType::BFloat16 || node.op_type() == "LayerNormalization") return 1e-2;
+  return result == DType::Float16 ? 2e-3 : 1e-6;
 }
 
 bool leaves_nan_open(const onnx::NodeProto& node) {
@@ -71,25 +79,25 @@ std::set<std::string> shape_values(onnx::GraphProto& main) {
 /// Appends nodes that compute in double, which has a kernel for each of them.
 class Noise {
  public:
-  Noise(onnx::GraphProto& graph, int& names) : graph_(graph), names_(names) {}
+  Noise(onnx::GraphProto& graph, int opset, int& names) : graph_(graph), opset_(opset), names_(names) {}
 
-  std::string disturbed(const std::string& name, DType dtype) {
+  std::string disturbed(const std::string& name, DType dtype, double unit) {
     const std::string x = cast(name, DType::Double);
-    const double unit = dtype == DType::BFloat16 ? 2e-2 : (dtype == DType::Float16 ? 2e-3 : 1e-6);
     const std::string relative = op("Add", {op("Mul", {x, uniform(x, unit, 1)}), uniform(x, unit, 0)});
     return cast(relative, dtype);
   }
 
-  std::string without_nan(const std::string& name, DType dtype) {
+  std::string without_nan(const std::string& name, DType dtype, bool or_infinity) {
     const std::string x = cast(name, DType::Float);
-    return cast(op("Where", {op("IsNaN", {x}), cast(uniform(x, 1e4, 0), DType::Float), x}), dtype);
+    return cast(
+        op("Where", {op("IsNaN", {or_infinity ? op("Sub", {x, x}) : x}), cast(uniform(x, 1e4, 0), DType::Float), x}),
+        dtype);
   }
 
   void fail_if_empty(const std::string& name) {
     op("Flatten", {cast(name, DType::Float)});
     const std::string row = with("axis", 0);
-    op("Constant", {});
-    op("Gather", {row, cast(with("value", make_tensor(DType::Float, {}, {0})), DType::Int64)});
+    op("Gather", {row, number(0, DType::Int64)});
     with("axis", 1);
   }
 
@@ -105,7 +113,17 @@ class Noise {
     op("Cast", {x});
     return with("to", static_cast<int64_t>(to));
   }
+  std::string number(double value, DType dtype = DType::Double) {
+    op("Constant", {});
+    return cast(with("value", make_tensor(DType::Double, {}, {value})), dtype);
+  }
   std::string uniform(const std::string& like, double spread, double centre) {
+    if (opset_ >= kNoRandomKernels) {
+      const std::string full = op("Expand", {number(spread), op("Shape", {like})});
+      const std::string twice_or_nothing = op("Dropout", {full, number(0.5), number(1, DType::Bool)});
+      with("seed", int64_t{names_});
+      return op("Add", {twice_or_nothing, number(centre - spread)});
+    }
     op("RandomUniformLike", {like});
     with("low", centre - spread);
     with("high", centre + spread);
@@ -113,10 +131,12 @@ class Noise {
   }
 
   onnx::GraphProto& graph_;
+  int opset_;
   int& names_;
 };
 
 struct Survey {
+  const onnx::GraphProto* main = nullptr;
   int opset = 0;
   std::map<std::string, DType> types;
   std::set<std::string> exact;
@@ -125,17 +145,22 @@ struct Survey {
 
 void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
   auto& types = survey.types;
-  Noise noise(graph, names);
-  for (onnx::NodeProto node : std::exchange(*graph.mutable_node(), {})) {
+  Noise noise(graph, survey.opset, names);
+  for (onnx::NodeProto& node : std::exchange(*graph.mutable_node(), {})) {
     for (auto& attribute : *node.mutable_attribute()) {
       if (attribute.has_g()) disturb(*attribute.mutable_g(), survey, names);
     }
     if (mishandles_empty_input(node, survey.nonnegative)) noise.fail_if_empty(node.input(0));
+    // The runtime joins an empty tensor to any other. In the main graph, libonnx sees that for Concat.
+    const bool joins = node.op_type().starts_with("Sequence") || (node.op_type() == "Concat" && &graph != survey.main);
+    for (const std::string& input : node.input()) {
+      if (joins && is_numeric(types[input])) noise.fail_if_empty(input);
+    }
     const std::string output = node.output(0);
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
     for (std::string& input : *node.mutable_input()) {
       if (survey.opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;
-      input = noise.without_nan(input, types[input]);
+      input = noise.without_nan(input, types[input], truncates || node.op_type().ends_with("Pool"));
     }
     const bool is_noisy = is_float(types[output]) && rounds(node, types[output]) && !survey.exact.contains(output);
     if (is_noisy) node.set_output(0, output + "_exact");
@@ -144,7 +169,9 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2)
       noise.fail_if_empty(*node.output().rbegin());
     if (!is_noisy) continue;
-    noise.disturbed(node.output(0), types[output]);
+    const bool overflows = node.op_type() == "Exp" && survey.opset >= 9;  // Slimming may remove an overflow.
+    noise.disturbed(overflows ? noise.without_nan(node.output(0), types[output], true) : node.output(0), types[output],
+                    rounding_error(node, types[output]));
     graph.mutable_node()->rbegin()->set_output(0, output);
   }
 }
@@ -155,11 +182,15 @@ onnx::ModelProto jittered(onnx::ModelProto model, const Run& run) {
   inline_functions(model);
   onnx::ModelProto inferred = inferred_for(model, run, false);
   onnx::GraphProto& main = *model.mutable_graph();
-  Survey survey{.opset = opset_of(model), .exact = shape_values(main), .nonnegative = nonnegative_initializers(main)};
+  Survey survey{.main = &main,
+                .opset = opset_of(model),
+                .exact = shape_values(main),
+                .nonnegative = nonnegative_initializers(main)};
   for (const auto* graph : graphs_in(*inferred.mutable_graph())) {
     for (const auto* values : {&graph->input(), &graph->value_info(), &graph->output()}) {
       for (const auto& value : *values) survey.types[value.name()] = dtype_of(value);
     }
+    for (const auto& tensor : graph->initializer()) survey.types[tensor.name()] = dtype_from_number(tensor.data_type());
   }
   int names = 0;
   disturb(main, survey, names);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "lib/error.h"
+#include "lib/io/proto.h"
 #include "tests/fuzz/jitter.h"
 #include "tests/fuzz/schemas.h"
 
@@ -12,6 +13,7 @@ namespace onnxslim::fuzz {
 namespace {
 
 constexpr int kJitteredRuns = 40;
+constexpr double kHopeless = 100;  // An element that moves this far may be anything.
 
 Tolerance tolerance_for(const RuntimeValue& value) {
   const TensorPtr& tensor = value.items.empty() ? value.tensor : value.items.front().tensor;
@@ -46,6 +48,20 @@ std::optional<std::vector<double>> errors(const Results& expected, const Results
   return all;
 }
 
+/// Whether each wrong element is NaN or infinite on both sides.
+bool differs_only_in_kind_of_infinity(const Results& expected, const Results& actual) {
+  const auto levelled = [](Results results) {
+    for (RuntimeValue& value : results) {
+      if (!value.tensor || !is_float(value.tensor->dtype)) continue;
+      std::vector<double> numbers = value.tensor->to_doubles();
+      std::ranges::replace_if(numbers, [](double number) { return std::isinf(number); }, NAN);
+      value.tensor = tensor_from_doubles(value.tensor->dtype, value.tensor->dims, numbers);
+    }
+    return results;
+  };
+  return !difference(expected, actual).empty() && difference(levelled(expected), levelled(actual)).empty();
+}
+
 /// Whether disturbing the original by rounding errors moves every wrong element about as far.
 bool is_within_jitter(const Trial& trial, const Run& run, const Results& expected,
                       const std::optional<Results>& actual) {
@@ -58,10 +74,50 @@ bool is_within_jitter(const Trial& trial, const Run& run, const Results& expecte
     const auto moved = results ? errors(expected, *results, false) : std::nullopt;
     if (!moved) return true;
     for (size_t at = 0; unexplained && at < moved->size(); ++at) {
-      if (4 * (*moved)[at] >= (*unexplained)[at]) (*unexplained)[at] = 0;
+      if (4 * (*moved)[at] >= std::min((*unexplained)[at], kHopeless)) (*unexplained)[at] = 0;
     }
   }
   return unexplained && std::ranges::all_of(*unexplained, std::logical_not());
+}
+
+/// The model with all values of its main graph as outputs.
+onnx::ModelProto with_all_outputs(onnx::ModelProto model) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.clear_output();
+  graph.clear_value_info();
+  for (const auto& node : graph.node()) {
+    for (const std::string& name : node.output()) {
+      if (!name.empty()) graph.add_output()->set_name(name);
+    }
+  }
+  return model;
+}
+
+std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, const Feed& feed) {
+  const auto session = RuntimeSession::from_bytes(with_all_outputs(model).SerializeAsString());
+  std::map<std::string, TensorPtr> tensors;
+  for (size_t index = 0; const RuntimeValue& value : try_run(session, feed).value_or(Results())) {
+    const std::string& name = session.output_names()[index++];
+    if (value.tensor) tensors[name] = value.tensor;
+  }
+  return tensors;
+}
+
+/// Throws if libonnx rejects the run's sizes or, where a tensor is empty, the shapes that the runtime gives.
+void check_against_specification(onnx::ModelProto model, const Run& run) {
+  inferred_for(model, run, true);
+  inline_functions(model);
+  onnx::GraphProto& graph = *model.mutable_graph();
+  auto tensors = all_tensors(model, run.feed(graph));
+  for (const auto& [name, value] : run.feed(graph)) tensors[name] = value.tensor;
+  for (const auto& tensor : graph.initializer()) tensors.try_emplace(tensor.name(), from_proto(tensor));
+  for (const onnx::NodeProto& node : graph.node()) {
+    const auto is_causal = [](const auto& attribute) { return attribute.name() == "is_causal" && attribute.i() != 0; };
+    if (!std::ranges::any_of(node.attribute(), is_causal) || !tensors.contains(node.input(0))) continue;
+    if (tensors[node.input(0)]->dims.end()[-2] == 1) throw std::runtime_error("the runtime never masks a single query");
+  }
+  if (std::ranges::none_of(tensors, [](const auto& entry) { return entry.second->count() == 0; })) return;
+  for (const onnx::NodeProto& node : graph.node()) check_node(node, opset_of(model), tensors);
 }
 
 /// Gives each dim name the size that it has here, and fails if it already had another.
@@ -86,6 +142,17 @@ std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed) 
   }
 }
 
+bool is_runtime_limit(const Trial& trial, const std::string& error) {
+  if (trial.options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0"))
+    return true;
+  const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
+  onnx::ModelProto model = trial.model;
+  inline_functions(model);
+  return std::ranges::any_of(trial.options.fuse_ops, lacks_kernel) ||
+         (trial.target_opset != 0 &&
+          std::ranges::any_of(nodes_in(*model.mutable_graph()), lacks_kernel, &onnx::NodeProto::op_type));
+}
+
 std::string difference(const Results& expected, const Results& actual) {
   for (size_t index = 0; index < expected.size(); ++index) {
     const Comparison comparison = compare(expected[index], actual.at(index), tolerance_for(expected[index]));
@@ -97,13 +164,16 @@ std::string difference(const Results& expected, const Results& actual) {
 std::string why_undecided(const Trial& trial, const Run& run, const Results& expected,
                           const std::optional<Results>& actual) {
   try {
-    inferred_for(trial.model, run, true);
+    check_against_specification(trial.model, run);
+  } catch (const Error&) {
+    return {};
   } catch (const std::exception& error) {
-    return std::string("the specification rejects these sizes: ") + error.what();
+    return std::string("the original departs from the specification: ") + error.what();
   }
   const auto again =
       try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
   if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
+  if (run.extreme && actual && differs_only_in_kind_of_infinity(expected, *actual)) return "an input is not finite";
   try {
     return is_within_jitter(trial, run, expected, actual) ? "rounding or a known fault of the runtime explains it" : "";
   } catch (const Error&) {
@@ -111,22 +181,17 @@ std::string why_undecided(const Trial& trial, const Run& run, const Results& exp
   }
 }
 
-std::string false_annotation(onnx::ModelProto model, const Feed& feed) {
-  onnx::GraphProto& graph = *model.mutable_graph();
-  const int outputs = graph.output_size();
-  const auto declared = graph.value_info();
-  graph.clear_value_info();
-  for (const auto& value : declared) graph.add_output()->set_name(value.name());
-  const auto results = try_run(RuntimeSession::from_bytes(model.SerializeAsString()), feed);
+std::string false_annotation(const onnx::ModelProto& model, const Feed& feed) {
+  auto tensors = all_tensors(model, feed);
   std::map<std::string, int64_t> sizes;
-  for (const auto& input : graph.input()) {
+  for (const auto& input : model.graph().input()) {
     if (feed.contains(input.name())) binds(input, feed.at(input.name()).tensor, sizes);
   }
-  for (int index = 0; results && index < declared.size(); ++index) {
-    const TensorPtr& tensor = (*results)[outputs + index].tensor;
-    if (binds(declared[index], tensor, sizes)) continue;
-    return fmt::format("'{}' is {}", declared[index].name(),
-                       to_string(Type::tensor(tensor->dtype, to_shape(tensor->dims))));
+  for (const auto& declared : model.graph().value_info()) {
+    const TensorPtr& tensor = tensors[declared.name()];
+    if (binds(declared, tensor, sizes)) continue;
+    return fmt::format("'{}' is {}, not {}", declared.name(), to_string(to_shape(tensor->dims)),
+                       to_string(from_proto(declared.type())));
   }
   return {};
 }

@@ -11,6 +11,9 @@ namespace onnxslim::fuzz {
 /// Nothing if the runtime rejects the feed.
 std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed);
 
+/// Whether the error says that ONNX Runtime cannot run a valid operator that the options asked for.
+bool is_runtime_limit(const Trial& trial, const std::string& error);
+
 /// The first output that differs by more than rounding, or nothing.
 std::string difference(const Results& expected, const Results& actual);
 
@@ -19,6 +22,6 @@ std::string why_undecided(const Trial& trial, const Run& run, const Results& exp
                           const std::optional<Results>& actual);
 
 /// The first entry of the model's value_info that a run disproves, or nothing.
-std::string false_annotation(onnx::ModelProto model, const Feed& feed);
+std::string false_annotation(const onnx::ModelProto& model, const Feed& feed);
 
 }  // namespace onnxslim::fuzz

@@ -3,6 +3,10 @@
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
+#include <deque>
+
+#include "lib/io/proto.h"
+
 namespace onnxslim::fuzz {
 
 int input_slot(const onnx::OpSchema& schema, const std::string& attribute) {
@@ -32,6 +36,34 @@ onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool stric
   onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
                                      onnx::ShapeInferenceOptions(false, strict ? 1 : 0, true));
   return model;
+}
+
+void check_node(onnx::NodeProto node, int opset, const std::map<std::string, TensorPtr>& tensors) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset, node.domain());
+  if (!schema || std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g)) return;
+  std::deque<std::pair<onnx::TypeProto, onnx::TensorProto>> inputs;
+  std::unordered_map<std::string, onnx::TypeProto*> types;
+  std::unordered_map<std::string, const onnx::TensorProto*> data;
+  for (const std::string& name : node.input()) {
+    if (name.empty()) continue;
+    if (!tensors.contains(name)) return;
+    const Tensor& tensor = *tensors.at(name);
+    auto& [type, proto] = inputs.emplace_back(make_type(tensor.dtype, tensor.dims), to_proto(tensor));
+    types[name] = &type;
+    data[name] = &proto;
+  }
+  const onnx::ShapeInferenceOptions strict(true, 1);
+  onnx::shape_inference::InferenceContextImpl context(node, types, data, {}, strict);
+  schema->GetTypeAndShapeInferenceFunction()(context);
+  for (int index = 0; index < node.output_size(); ++index) {
+    const auto actual = tensors.find(node.output(index));
+    if (actual == tensors.end()) continue;
+    const auto& inferred = context.getOutputType(index)->tensor_type();
+    const auto fits = [](const auto& dim, int64_t size) { return !dim.has_dim_value() || dim.dim_value() == size; };
+    if (inferred.has_shape() && !std::ranges::equal(inferred.shape().dim(), actual->second->dims, fits)) {
+      throw std::runtime_error("the runtime gives " + node.op_type() + " another shape");
+    }
+  }
 }
 
 void declare_outputs(Trial& trial) {

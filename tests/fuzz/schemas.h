@@ -17,6 +17,8 @@ onnx::TensorProto as_input(const AttributeValue& value, DType data);
 
 /// The model with the run's sizes on its inputs and libonnx's types on all else. If `strict`, a conflict is thrown.
 onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool strict);
+/// Throws if libonnx rejects the node's inputs, or infers other shapes than its outputs have.
+void check_node(onnx::NodeProto node, int opset, const std::map<std::string, TensorPtr>& tensors);
 /// Gives each output its element type and its rank.
 void declare_outputs(Trial& trial);
 void inline_functions(onnx::ModelProto& model);

@@ -42,6 +42,13 @@ std::string other_word(Random& random, const std::string& word) {
   return random.pick(*found);
 }
 
+bool is_flag(const onnx::AttributeProto& attribute) {
+  const auto counts = [&](const char* word) { return attribute.name().contains(word); };
+  return (attribute.i() == 0 || attribute.i() == 1) &&
+         (attribute.name() == "new_axis" ||
+          std::ranges::none_of(std::array{"axis", "start", "end", "group", "size", "num_", "_dim"}, counts));
+}
+
 /// Changes any attribute that the operator has, set or not.
 void change_attribute(Trial& trial, Random& random) {
   const auto nodes = nodes_in(trial.graph());
@@ -65,6 +72,7 @@ void change_attribute(Trial& trial, Random& random) {
   onnx::AttributeProto& attribute = *node.mutable_attribute(0);
   if (attribute.name() == "to") return attribute.set_i(static_cast<int64_t>(random_dtype(random)));
   if (attribute.name() == "perm") return set_attribute(node, "perm", random.permutation(attribute.ints_size()));
+  if (attribute.has_i() && is_flag(attribute)) return attribute.set_i(1 - attribute.i());
   if (attribute.has_i()) return attribute.set_i(tweaked(random, attribute.i()));
   if (attribute.has_f()) return attribute.set_f(static_cast<float>(tweaked(random, attribute.f())));
   if (attribute.has_s()) return attribute.set_s(other_word(random, attribute.s()));

@@ -75,7 +75,8 @@ class Examination {
     } catch (const std::exception& error) {
       why = error.what();
     }
-    if (!why.empty()) throw Decided(failure, why);
+    if (!why.empty())
+      throw Decided(failure == Outcome::Differs && is_runtime_limit(trial_, why) ? Outcome::Undecided : failure, why);
   }
 
   std::string run_original() {
