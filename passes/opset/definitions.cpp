@@ -70,9 +70,10 @@ Values define_softmax(const Node& node, Editor& editor) {
 
 Values define_hardmax(const Node& node, Editor& editor) {
   if (!editor.has(Op::OneHot)) return {};
-  const bool flattens = editor.opset() < 13;
-  const int64_t written = axis_of(node, flattens ? 1 : -1).value_or(node.int_or("axis", flattens ? 1 : -1));
+  const bool is_old = editor.opset() < 13;
+  const int64_t written = axis_of(node, is_old ? 1 : -1).value_or(node.int_or("axis", is_old ? 1 : -1));
   Value* x = node.input(0);
+  const bool flattens = is_old || x->rank() == 1;  // OneHot takes no scalar.
   if (flattens) x = editor.add(Op::Flatten, {x}, {{"axis", written}});
   const int64_t axis = flattens ? 1 : written;
   Value* best = editor.add(Op::ArgMax, {x}, {{"axis", axis}, {"keepdims", int64_t{0}}});
