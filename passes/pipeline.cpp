@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "lib/io/functions.h"
 #include "lib/io/model_file.h"
 #include "passes/dead_code.h"
 #include "passes/passes.h"
@@ -86,6 +87,7 @@ void slim(Session& session) {
     changed = false;
     while (run_round(session, contradictions)) changed = true;
   }
+  io::drop_uncalled_functions(session.model);
   drop_unused_opsets(session.model);
   for (Contradiction& contradiction : contradictions) session.warn(std::move(contradiction.message));
 

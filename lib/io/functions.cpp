@@ -149,6 +149,19 @@ void Functions::keep(Entry& entry) {
   }
 }
 
+void drop_uncalled_functions(Model& model) {
+  if (model.functions.empty()) return;
+  const std::vector<LocalFunction> all = std::exchange(model.functions, {});
+  const ReadOptions none_inlined{.inline_functions = false};
+  Functions functions(model, none_inlined);
+  for (const LocalFunction& function : all) functions.add(function.proto);
+  for_each_node(model.graph(), [&](const Node& node) {
+    functions.to_inline({node.domain, node.type, wire::find(node.extra, tag::node::kOverload).bytes});
+  });
+  Source source;
+  functions.keep_called(source);
+}
+
 void Functions::keep_called(Source& source) {
   std::map<size_t, const Function*> in_order;
   for (const auto& [id, entry] : entries_) {

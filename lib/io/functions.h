@@ -72,6 +72,9 @@ class Functions {
   uint64_t inlined_bytes_ = 0;
 };
 
+/// Removes the local functions that no node calls any more, directly or not.
+void drop_uncalled_functions(Model& model);
+
 /// Whether libonnx knows the operator, and has one definition of it for both versions of the domain.
 bool is_unchanged_between(const Callee& callee, int64_t version, int64_t other_version);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/error.h"
 #include "lib/io/name_table.h"
 
 namespace onnxslim {
@@ -68,7 +69,11 @@ Plan::Plan(const Node& node) {
 
 std::string_view Plan::name(const Value* value) const {
   if (value == nullptr) return {};
-  return main_ ? names_[value->id] : std::string_view(made_names_.emplace_back(id_name(*value)));
+  if (main_ == nullptr) return made_names_.emplace_back(id_name(*value));
+  // Written without a name, it would pass for an input that is left out.
+  if (names_[value->id].empty())
+    throw Error("internal error: nothing defines the value '" + value->name + "' any more");
+  return names_[value->id];
 }
 
 void Plan::add_graph(Graph& graph) {
@@ -112,10 +117,15 @@ void Plan::place_constants() {
 void Plan::plan_outputs(GraphPlan& plan) {
   const Graph& graph = *plan.graph;
   std::unordered_map<const Value*, std::string_view> named;
+  io::NameTable<const Value*> listed;
   for (const GraphInput& input : graph.inputs) named[input.value] = input.port.name;
   for (size_t index = 0; index < graph.outputs().size(); ++index) {
     const Value* value = graph.outputs()[index];
     const std::string& port = graph.output_ports[index].name;
+    if (&graph == main_ && std::exchange(listed[port], value) == value) {
+      plan.outputs.push_back({.form = OutputForm::Repeat, .name = port});
+      continue;
+    }
     const bool is_own = (value->constant ? homes_[value] : value->graph) == &graph;
     const bool can_copy =
         value->constant && value->constant->byte_size() <= kMaxCopiedBytes && graph.model->ir_version >= 4;

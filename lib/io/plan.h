@@ -16,6 +16,7 @@ enum class OutputForm : uint8_t {
   Direct,    // The value has it.
   Copy,      // A small constant is written again.
   Identity,  // A node is added.
+  Repeat,    // The main graph lists an earlier output again.
 };
 
 struct PlannedOutput {

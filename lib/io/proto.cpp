@@ -2,7 +2,7 @@
 
 #include <onnx/defs/schema.h>
 
-#include <charconv>
+#include <algorithm>
 
 #include "lib/io/export.h"
 #include "lib/io/functions.h"
@@ -22,47 +22,7 @@ Proto parsed(const wire::Encoder& message) {
   return proto;
 }
 
-class StubSource final : public Source {
- public:
-  explicit StubSource(const std::vector<TensorPtr>& weights) : weights_(weights) {}
-
-  StoragePtr external_data(const ExternalData& where) override {
-    const std::string_view location = where.location;
-    size_t index = weights_.size();
-    if (location.starts_with('#')) std::from_chars(location.begin() + 1, location.end(), index);
-    if (index >= weights_.size() || weights_[index]->byte_size() != where.size) return Source::external_data(where);
-    return weights_[index]->storage;
-  }
-
- private:
-  const std::vector<TensorPtr>& weights_;
-};
-
 }  // namespace
-
-StubbedModel to_proto(Model& model) {
-  StubbedModel stubbed;
-  stubbed.proto =
-      parsed<onnx::ModelProto>(export_model(model, Plan(model), [&](wire::Encoder& out, const TensorPtr& tensor) {
-        if (tensor->byte_size() < wire::kLazyBytes) return encode_raw(out, tensor);
-        encode_external(out, {.location = "#" + std::to_string(stubbed.weights.size()), .size = tensor->byte_size()});
-        stubbed.weights.push_back(tensor);
-      }));
-  return stubbed;
-}
-
-std::unique_ptr<Model> from_proto(const StubbedModel& stubbed, const Model& origin) {
-  StubSource source(stubbed.weights);
-  ReadOptions options;
-  for (const LocalFunction& function : origin.functions) options.kept_functions.push_back(function.name);
-  auto model = import_model(stubbed.proto.SerializeAsString(), source, options);
-  model->original_size = origin.original_size;
-  model->has_external_data = origin.has_external_data;
-  model->source_files = origin.source_files;
-  return model;
-}
-
-std::string proto_name(const Value& value) { return Plan::id_name(value); }
 
 onnx::NodeProto to_proto(const Node& node) { return parsed<onnx::NodeProto>(export_node(node)); }
 

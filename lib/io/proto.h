@@ -10,24 +10,12 @@
 #include "lib/io/import.h"
 #include "lib/ir/model.h"
 
-// The bridge to libonnx's message classes, for its checker, version converter, inference and function bodies.
+// The bridge to libonnx's message classes, for its inference and function bodies.
 // Reading and writing files does not go through it. The `from_proto` functions throw Error.
 
 namespace onnxslim {
 
-/// A model whose large tensors are stubs: external data at the location "#N" stands for `weights[N]`.
-struct StubbedModel {
-  onnx::ModelProto proto;
-  std::vector<TensorPtr> weights;
-};
-
-StubbedModel to_proto(Model& model);
-/// The new model has the original size and the files of `origin`.
-std::unique_ptr<Model> from_proto(const StubbedModel& stubbed, const Model& origin);
-
-/// What to_proto(Node) calls a value: unique within the model.
-std::string proto_name(const Value& value);
-/// The node with its attributes and subgraphs in full, and without its name and metadata.
+/// The node with its attributes and subgraphs in full, and without its name and metadata. Values are named by id.
 onnx::NodeProto to_proto(const Node& node);
 
 /// Reads the whole tensor into `raw_data`, or `string_data`.

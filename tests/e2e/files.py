@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
+
 from support import parse
 
 

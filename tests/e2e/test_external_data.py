@@ -7,11 +7,12 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, numpy_helper
+from onnx.external_data_helper import set_external_data
+
 import unusual_models
 from equivalence import assert_same
 from files import field, mark_of, names_in, save_external, snapshot, weighted
-from onnx import TensorProto, numpy_helper
-from onnx.external_data_helper import set_external_data
 from support import error_of, parse, run, save
 
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 
 import pytest
+
 from files import mark_of, names_in, save_external, snapshot, weighted
 from support import BINARY, error_of, run, save
 

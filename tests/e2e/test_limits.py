@@ -6,6 +6,7 @@ import resource
 
 import onnx
 import pytest
+
 from equivalence import op_counts
 from files import field
 from support import error_of, parse, run, save
@@ -91,10 +92,16 @@ def test_long_chain_in_reverse_order_needs_no_deep_stack(tmp_path):
     assert op_counts(tmp_path / "out.onnx") == {"Sin": count}
 
 
-@pytest.mark.parametrize(("size", "work"), [
-    (1 << 20, "b = ReduceSum(a)"), (1 << 20, "b = CumSum(a, axis)"), (20_000, "b = MatMul(a, a)"), (2800, "b = MatMul(a, a)"),
-    (1 << 20, "n = NonZero(a)  b = Cast<to = 1>(n)"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("size", "work"),
+    [
+        (1 << 20, "b = ReduceSum(a)"),
+        (1 << 20, "b = CumSum(a, axis)"),
+        (20_000, "b = MatMul(a, a)"),
+        (2800, "b = MatMul(a, a)"),
+        (1 << 20, "n = NonZero(a)  b = Cast<to = 1>(n)"),
+    ],
+)
 def test_huge_fold_is_not_made(size, work, tmp_path):
     source = save(
         f"""g (float x) => (float y) <int64[2] dims = {{{size}, {size}}}, int64 axis = {{0}}> {{

@@ -9,10 +9,11 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
+
 import unusual_models
 from equivalence import all_nodes, assert_close, assert_same, op_counts, session
 from files import names_in, weighted
-from onnx import TensorProto, helper, numpy_helper
 from support import BINARY, error_of, parse, run, save, slim
 
 
@@ -44,6 +45,18 @@ def test_functions_are_inlined_unless_kept():
     kept = slim(model, "--keep-ops", "Outer")
     assert [function.name for function in kept.functions] == ["Outer", "Inner"]
     assert_same(model, kept)
+
+
+def test_kept_function_goes_with_its_last_call():
+    model = parse("""<ir_version: 8, opset_import: ["" : 13, "local" : 1]>
+        g (float[2] x) => (float[2] y) { unused = local.F(x)  y = Sin(x) }
+        <domain: "local", opset_import: ["" : 11]> F (a) => (b) { b = Softmax(a) }""")
+    assert not slim(model).functions
+
+
+def test_output_that_is_listed_twice():
+    model = parse("g (float[2] x) => (float[2] y, float[2] y) { y = Identity(x) }")
+    assert_unchanged(model)
 
 
 @pytest.mark.parametrize(("operator", "inlined"), [("Sin", True), ("Softmax", False)])
@@ -97,11 +110,25 @@ def test_operators_of_an_unknown_opset_are_left_alone(opset):
     assert_unchanged(model)
 
 
-@pytest.mark.parametrize("node", [
-    "y = Add(x)", "y = Add(x, x, x)", "y = Add(x, )", "y, z = Relu(x)", "y = Concat(x, x)", "y = Concat<axis = 0>(x, , x)",
-    "y = Transpose<perm = 1>(x)", 'y = Cast<to = "float">(x)', "y = Identity<extra = 1>(x)", "y = If(x)", "y = Constant()",
-    "t = Tile(, x)  y = Mul(x, t)", "y = Constant<value_int = 1, value_float = 1.0>()", "y = Loop(x, x, x) <body = b (int64 i) => (int64 j) { j = Neg(i) }>",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y = Add(x)",
+        "y = Add(x, x, x)",
+        "y = Add(x, )",
+        "y, z = Relu(x)",
+        "y = Concat(x, x)",
+        "y = Concat<axis = 0>(x, , x)",
+        "y = Transpose<perm = 1>(x)",
+        'y = Cast<to = "float">(x)',
+        "y = Identity<extra = 1>(x)",
+        "y = If(x)",
+        "y = Constant()",
+        "t = Tile(, x)  y = Mul(x, t)",
+        "y = Constant<value_int = 1, value_float = 1.0>()",
+        "y = Loop(x, x, x) <body = b (int64 i) => (int64 j) { j = Neg(i) }>",
+    ],
+)
 def test_malformed_node_is_left_alone(node):
     model = parse(f"g (float[2] x) => (float[2] y) {{ {node} }}")
     assert_unchanged(model)

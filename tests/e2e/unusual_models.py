@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+
 from support import parse
 
 WEIGHT = np.arange(1500, dtype=np.float32) % 7
