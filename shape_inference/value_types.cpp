@@ -64,9 +64,11 @@ void read_contents(const Tensor& tensor, Type& type) {
 
 void complete_contents(DimTable& dims, const Value& value, Type& type) {
   const std::optional<int64_t> count = small_count(type.shape);
-  if (!count || (type.contents && std::ssize(*type.contents) != *count)) type.contents.reset();
-  if (count && (type.low == type.high || *count == 0) && !type.contents) type.contents.emplace(*count, type.low);
-  if (!type.contents) type.denominator = 1;
+  if (!type.contents || std::ssize(*type.contents) != count || std::ranges::none_of(*type.contents, &Dim::known)) {
+    type.contents.reset();
+    type.denominator = 1;
+    if (count && (type.low == type.high || *count == 0)) type.contents.emplace(*count, type.low);
+  }
   if (count && *count <= kMaxListOfSymbols && type.shape->size() <= 1 && is_integer(type.dtype)) {
     if (!type.contents) type.contents.emplace(*count);
     for (int index = 0; index < *count; ++index) {
@@ -74,7 +76,6 @@ void complete_contents(DimTable& dims, const Value& value, Type& type) {
       if (!element.known()) element = dims.resolve(dims.symbol(AtomKind::Element, value.id, index));
     }
   }
-  if (type.contents && *count > 0 && std::ranges::none_of(*type.contents, &Dim::known)) type.contents.reset();
   bound_by_contents(type);
   if (type.dtype == DType::Bool && !(type.low.known() && type.high.known())) {
     type.low = 0;

@@ -226,6 +226,9 @@ Verdict sink_views(Node& root, Patch& patch) {
     rebatching.from.pop_back();
     rebatching.to.pop_back();
   }
+  // Where the other axes are empty, a Reshape may change even the number of rows.
+  if (product(rebatching.from) != product(rebatching.to))
+    return refuse("it is not proved to keep the size of the batch");
   BatchRegion later(*root.output(), rebatching, patch);
   const int64_t later_gain = later.gain();
   if (root.input(0)->graph == root.graph) {
