@@ -20,6 +20,13 @@ bool equal_inside(const Graph& graph, Dim a, Dim b) {
   return table.resolve(a) == table.resolve(b);
 }
 
+/// A broadcast or a quotient means nothing where the node that required fitting operands has not run.
+bool is_always_defined(Dim dim) {
+  return !any_atom(dim, [](const Atom& atom) {
+    return atom.kind == AtomKind::Broadcast || (atom.kind == AtomKind::FloorDiv && !atom.operands[1].is_constant());
+  });
+}
+
 /// Records what a comparison of two integers says, given that it came out as `holds`.
 void assume_condition(DimTable& table, const Value& condition, bool holds) {
   const Node* test = condition.producer;
@@ -61,8 +68,9 @@ void if_else(Context& context) {
   const std::optional<bool> taken = known_condition(context.node);
   if ((*branches)[taken.value_or(true)].always_fails) context.contradiction("every branch that it can take fails");
   const auto join_dims = [&](Dim in_then, Dim in_else) {
-    if (equal_inside(*else_branch, in_then, in_else)) return in_then;
-    return equal_inside(*then_branch, in_then, in_else) ? in_else : Dim();
+    if (in_then == in_else) return in_then;
+    if (is_always_defined(in_then) && equal_inside(*else_branch, in_then, in_else)) return in_then;
+    return is_always_defined(in_else) && equal_inside(*then_branch, in_then, in_else) ? in_else : Dim();
   };
   const OuterSymbols outer(context.model().dims(), context.node);
   for (size_t index = 0; index < then_types.size(); ++index) {
