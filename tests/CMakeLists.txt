@@ -20,3 +20,8 @@ set_source_files_properties(unit/signatures_test.cpp PROPERTIES COMPILE_DEFINITI
 add_library(faults MODULE faults/faults.cpp)
 set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(unit-tests faults)
+
+# Only so that the linter knows how to compile them: scripts/libfuzzer builds the harnesses.
+file(GLOB harness_sources CONFIGURE_DEPENDS libfuzzer/*.cpp)
+add_library(libfuzzer-harnesses OBJECT ${harness_sources})
+target_link_libraries(libfuzzer-harnesses PRIVATE onnxslim_lib)

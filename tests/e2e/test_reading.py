@@ -49,7 +49,10 @@ def test_functions_are_inlined_unless_kept():
 
 def test_kept_function_goes_with_its_last_call():
     model = parse("""<ir_version: 8, opset_import: ["" : 13, "local" : 1]>
-        g (float[2] x) => (float[2] y) { unused = local.F(x)  y = Sin(x) }
+        g (float[2] x) => (float[2] y) <bool never = {0}> {
+            y = If(never) <then_branch = t () => (float[2] u) { u = local.F(x) },
+                           else_branch = e () => (float[2] v) { v = Sin(x) }>
+        }
         <domain: "local", opset_import: ["" : 11]> F (a) => (b) { b = Softmax(a) }""")
     assert not slim(model).functions
 

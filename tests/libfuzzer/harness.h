@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/base.h>
+
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -17,7 +19,7 @@ void try_input(std::string_view input);
 
 inline void expect(bool condition, const char* what) {
   if (condition) return;
-  std::fprintf(stderr, "not so: %s\n", what);
+  fmt::println(stderr, "not so: {}", what);
   std::abort();
 }
 
