@@ -30,6 +30,15 @@ bool is_free(const Node& node, const Graph* graph) {
   return node.graph == graph && !node.kept && !node.contradictory && !is_quantized_operator(node);
 }
 
+const Node* view_maker(const Value& value) {
+  const Node* maker = layout_maker(&value);
+  return maker && is_view(*maker) ? maker : nullptr;
+}
+
+bool is_free_view(const Use& use, const Graph* graph) {
+  return use.index == 0 && is_view(*use.node) && is_free(*use.node, graph) && use.node->output()->shape();
+}
+
 bool is_broadcast_operand(const Node& node, const Value& operand) {
   constexpr size_t kFewReaders = 2;
   return operand.uses().size() > kFewReaders && is_elementwise(node.op) && *operand.shape() != *node.output()->shape();

@@ -14,8 +14,13 @@ inline bool is_view(const Node& node) { return info_of(node.op).kind == OpKind::
 /// The Transpose or view that makes `value`, if the shapes on both its sides are known.
 Node* layout_maker(const Value* value);
 
+/// The same, if it is a view.
+const Node* view_maker(const Value& value);
+
 /// Whether a patch for `graph` may replace the node.
 bool is_free(const Node& node, const Graph* graph);
+/// Whether the reader is such a view of the value, to a known shape.
+bool is_free_view(const Use& use, const Graph* graph);
 
 /// Every layout operator at a region's rim searches it anew, so its size must not grow with the graph's.
 inline constexpr size_t kMaxRegion = 400;

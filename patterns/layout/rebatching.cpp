@@ -89,7 +89,8 @@ class BatchRegion {
       for (const Value* output : node->outputs) {
         const Shape shape = *rebatching_.operand_shape(*output, output->rank());
         gain -= int{is_read_outside(*output)};
-        for (const Use& use : output->uses()) gain += int{is_free_view(use) && *use.node->output()->shape() == shape};
+        for (const Use& use : output->uses())
+          gain += int{is_free_view(use, graph_) && *use.node->output()->shape() == shape};
       }
     }
     return gain;
@@ -122,19 +123,10 @@ class BatchRegion {
     return true;
   }
 
-  static const Node* view_maker(const Value& value) {
-    const Node* maker = layout_maker(&value);
-    return maker && is_view(*maker) ? maker : nullptr;
-  }
-
-  bool is_free_view(const Use& use) const {
-    return use.index == 0 && is_view(*use.node) && is_free(*use.node, graph_) && use.node->output()->shape();
-  }
-
   bool is_read_outside(const Value& value) const {
     return std::ranges::any_of(value.uses(), [&](const Use& use) {
       if (members_.contains(use.node)) return !is_data_input(*use.node, use.index);
-      return !members_.contains(value.producer) || !is_free_view(use);
+      return !members_.contains(value.producer) || !is_free_view(use, graph_);
     });
   }
 
@@ -142,7 +134,7 @@ class BatchRegion {
     if (value.uses().size() > kMaxRegion || !searched_.insert(&value).second) return;
     if (const Node* view = view_maker(value)) note_lender(*view);
     for (const Use& use : sorted_uses(value)) {
-      if (is_free_view(use)) note_lender(*use.node);
+      if (is_free_view(use, graph_)) note_lender(*use.node);
       if (is_data_input(*use.node, use.index)) try_to_add(*use.node);
     }
   }
@@ -199,7 +191,7 @@ class BatchRegion {
   void replace(Value* old, Value* moved) {
     made_[old] = moved;
     for (const Use& use : old->uses()) {
-      if (!is_free_view(use)) continue;
+      if (!is_free_view(use, graph_)) continue;
       Value* result = use.node->output();
       std::ignore = patch_.replace(result, add_view_of(patch_, moved, *result->shape(), lenders_with(use.node)));
     }

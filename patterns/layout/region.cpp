@@ -22,6 +22,13 @@ bool is_tied_to_its_axes(const Node& node) {
 
 }  // namespace
 
+bool keeps_order(const Value& value, const Ints& perm) {
+  if (!value.shape()) return false;
+  Shape shape = *value.shape();
+  shape.insert(shape.begin(), perm.size() - shape.size(), 1);
+  return !moves_data(shape, inverse(perm));
+}
+
 bool is_free_transpose(const Node& node, const Graph* graph) {
   return node.op == Op::Transpose && is_free(node, graph) && transpose_perm(node);
 }
@@ -71,17 +78,21 @@ const Region::Member* Region::find(const Node* node) const {
 }
 
 bool Region::is_read_outside(const Value& value) const {
-  const bool is_made_inside = find(value.producer) != nullptr;
+  const Member* maker = find(value.producer);
   return std::ranges::any_of(value.uses(), [&](const Use& use) {
     if (find(use.node)) return !is_data_input(*use.node, use.index);
-    return !is_made_inside || !is_free_transpose(*use.node, graph_);
+    if (maker == nullptr) return true;
+    return !is_free_transpose(*use.node, graph_) && !(is_free_view(use, graph_) && keeps_order(value, maker->result));
   });
 }
 
-std::pair<int64_t, int64_t> Region::gain() const {
-  std::pair<int64_t, int64_t> gain;
-  const auto count = [&](const Ints& perm, int64_t sign) {
-    if (!std::ranges::is_sorted(perm)) gain = {gain.first + sign, gain.second + (sign * std::ssize(perm))};
+Region::Gain Region::gain() const {
+  Gain gain;
+  const auto count = [&](const Ints& perm, int64_t sign, bool is_only_a_view = false) {
+    if (std::ranges::is_sorted(perm)) return;
+    gain.nodes += sign;
+    gain.transposes += is_only_a_view ? 0 : sign;
+    gain.axes += is_only_a_view ? 0 : sign * std::ssize(perm);
   };
   std::unordered_set<const Value*> seen;
   for (const Node* node : nodes_) {
@@ -91,11 +102,13 @@ std::pair<int64_t, int64_t> Region::gain() const {
       if (!is_data_input(*node, index) || fits_any_layout(*input) || find(input->producer)) continue;
       if (!seen.insert(input).second) continue;
       const auto source = input->rank() == std::ssize(member.perm) ? as_transposed(input) : std::nullopt;
+      const bool is_only_a_view = keeps_order(*input, member.perm);
       if (source && !is_read_outside(*input)) count(source->perm, 1);
-      count(source ? composed(source->perm, inverse(member.perm)) : member.perm, -1);
+      if (is_only_a_view && view_maker(*input) && !is_read_outside(*input)) count(member.perm, 1, true);
+      count(source ? composed(source->perm, inverse(member.perm)) : member.perm, -1, is_only_a_view && !source);
     }
     for (const Value* output : node->outputs) {
-      if (is_read_outside(*output)) count(member.result, -1);
+      if (is_read_outside(*output)) count(member.result, -1, keeps_order(*output, member.result));
       for (const Use& use : output->uses()) {
         if (!is_free_transpose(*use.node, graph_)) continue;
         count(*transpose_perm(*use.node), 1);

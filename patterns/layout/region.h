@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -22,8 +23,14 @@ class Region {
   const std::vector<const Node*>& nodes() const { return nodes_; }
   const Member* find(const Node* node) const;
 
-  /// How many Transposes fewer the graph would have, and then how many of their axes.
-  std::pair<int64_t, int64_t> gain() const;
+  /// How many fewer of each the graph would have.
+  struct Gain {
+    int64_t nodes = 0;
+    int64_t transposes = 0;
+    int64_t axes = 0;
+    auto operator<=>(const Gain&) const = default;
+  };
+  Gain gain() const;
 
  private:
   void try_to_add(const Node& node, const Ints& perm);
@@ -37,6 +44,10 @@ class Region {
   std::unordered_map<const Node*, Member> members_;
   std::unordered_set<const Value*> searched_;
 };
+
+/// Whether `value`, as a Transpose by `perm`, has its source's order of elements, so that a view can stand between
+/// them.
+bool keeps_order(const Value& value, const Ints& perm);
 
 /// A Transpose that the region's rim can absorb.
 bool is_free_transpose(const Node& node, const Graph* graph);

@@ -51,7 +51,9 @@ class Sinking {
     const Ints order = composed(with_axes(source.perm, leading), inverse(perm));
     Shape shape = source.x->type.shape.value_or(Shape(value->rank()));
     shape.insert(shape.begin(), leading.size(), 1);
-    Value* x = moves_data(shape, order) ? nullptr : patch_.reshape(source.x, permuted(shape, order));
+    const Node* view = view_maker(*source.x);
+    Value* x = view && !moves_data(shape, order) ? patch_.reshape(view->input(0), permuted(shape, order)) : nullptr;
+    if (x == nullptr && !moves_data(shape, order)) x = patch_.reshape(source.x, permuted(shape, order));
     if (x == nullptr) x = patch_.transpose(patch_.unsqueeze(source.x, leading), order);
     made_.emplace_back(value, Transposed{x, perm});
     return x;
@@ -61,12 +63,19 @@ class Sinking {
   Verdict replace(Value* old, const Transposed& moved) {
     if (moved.x->rank() != std::ssize(moved.perm)) return refuse("a moved node would not accept its inputs");
     moved_[old] = moved;
+    const bool is_a_view = keeps_order(*old, moved.perm);
     for (const Use& use : old->uses()) {
+      Value* result = use.node->output();
+      Value* direct = is_a_view && is_free_view(use, old->graph) && !region_.find(use.node)
+                          ? patch_.reshape(moved.x, *result->shape())
+                          : nullptr;
+      if (direct) std::ignore = patch_.replace(result, direct);
       if (!is_free_transpose(*use.node, old->graph)) continue;
       const Ints perm = composed(moved.perm, *transpose_perm(*use.node));
-      std::ignore = patch_.replace(use.node->output(), patch_.transpose(moved.x, perm));
+      std::ignore = patch_.replace(result, patch_.transpose(moved.x, perm));
     }
-    return patch_.replace(old, patch_.transpose(moved.x, moved.perm));
+    Value* view = is_a_view ? patch_.reshape(moved.x, *old->shape()) : nullptr;
+    return patch_.replace(old, view ? view : patch_.transpose(moved.x, moved.perm));
   }
 
   const Region& region_;
@@ -82,7 +91,7 @@ Verdict sink_transposes(Node& root, Patch& patch) {
   const Region narrow(root, *perm, false, patch.opset());
   const Region wide(root, *perm, true, patch.opset());
   const Region& best = wide.gain() > narrow.gain() ? wide : narrow;
-  if (best.gain() <= std::pair<int64_t, int64_t>()) return refuse("moving it past its readers would save no Transpose");
+  if (best.gain() <= Region::Gain()) return refuse("moving it past its readers would save no Transpose");
   return Sinking(best, patch).run();
 }
 
