@@ -40,6 +40,10 @@ Verdict merge_casts(Node& root, Patch& patch) {
   if (!fits_exactly(*x, middle) && !keeps_zeros_apart) return refuse("the first Cast may lose something");
   // Out of range, integers wrap and floats do not.
   if (through_float && is_integer(to) && !fits_exactly(*x, to)) return refuse("the second Cast may overflow");
+  if (const Node* earlier = made_by(x, Op::Cast);
+      earlier && to == DType::Bool && !fits_exactly(*earlier->input(0), x->dtype())) {
+    return refuse("ONNX Runtime would skip the lossy Cast before a Cast to bool");
+  }
   return patch.replace_root(patch.cast(x, to));
 }
 
