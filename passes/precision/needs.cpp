@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <initializer_list>
+#include <ranges>
 
 #include "lib/eval/recipe.h"
 #include "lib/ops/parameters.h"
@@ -52,6 +53,18 @@ bool needs_float_inside(const Node& node) {
   return is_among(node, {Op::AffineGrid, Op::GridSample, Op::InstanceNormalization, Op::LpNormalization, Op::LRN,
                          Op::MaxRoiPool, Op::MeanVarianceNormalization, Op::NegativeLogLikelihoodLoss, Op::OneHot,
                          Op::ReduceLogSum, Op::ReduceLogSumExp, Op::RoiAlign, Op::SoftmaxCrossEntropyLoss});
+}
+
+/// ONNX Runtime 1.24 crashes on loading a float16 Transpose that moves the first axis behind the other batch axes,
+/// if a MatMul with an operand of another rank reads it.
+bool crashes_runtime(const Node& node) {
+  const std::optional<Ints> perm = node.op == Op::Transpose ? transpose_perm(node) : std::nullopt;
+  if (!perm || perm->size() < 3) return false;
+  const auto batch_axes = std::span(*perm).first(perm->size() - 2);
+  if (!std::ranges::equal(batch_axes, std::views::iota(int64_t{1}, std::ssize(*perm) - 1))) return false;
+  return std::ranges::any_of(node.output()->uses(), [](const Use& use) {
+    return use.node->op == Op::MatMul && use.node->input(0)->rank() != use.node->input(1)->rank();
+  });
 }
 
 /// Its result is within reach whatever its operands are.
@@ -165,7 +178,8 @@ bool Needs::judge(const Node& node) {
 
   const bool divides_by_count = node.op == Op::Div && of(*node.input(1)).origin == Origin::Count;
   return result.fits_half() && Need{operands.origin, operands.variable_reach}.fits_half() && !divides_by_count &&
-         !operands.has_huge_constant && !operands.has_tiny_constant && !needs_float_inside(node);
+         !operands.has_huge_constant && !operands.has_tiny_constant && !needs_float_inside(node) &&
+         !crashes_runtime(node);
 }
 
 }  // namespace onnxslim

@@ -35,7 +35,7 @@ std::vector<Channel> channels_of_loop(Node& node, const Graph& body) {
     channels.push_back({.reads = {{&node, index}}, .values = {body.inputs[index].value}});
   }
   for (uint32_t index = 0; first_result + index < body.outputs().size(); ++index) {
-    Channel& channel = index < carried ? channels[index] : channels.emplace_back();
+    Channel& channel = std::cmp_less(index, carried) ? channels[index] : channels.emplace_back();
     channel.reads.push_back({body.output_node, first_result + index});
     channel.values.push_back(node.output(index));
   }

@@ -118,6 +118,14 @@ def test_inputs_that_must_be_float_stay_so():
     assert op_counts(convert(model, random_feed(model)))["Cast"] == 0
 
 
+@pytest.mark.parametrize("perm", ["1, 0, 2", "1, 2, 0"])
+@pytest.mark.parametrize("other", ["4,4", "4,4,4"])
+def test_a_batch_transposed_before_a_matmul_loads(perm, other):
+    body = f"t = Transpose<perm = [{perm}]>(x)  y = MatMul(t, w)"
+    model = parse(f"g (float[4,4,4] x, float[{other}] w) => (float[4,4,4] y) {{ {body} }}")
+    convert(model, random_feed(model))
+
+
 def test_subgraphs_are_converted():
     model = parse("""g (float[3] x, bool c, int64 n) => (float[3] y, float[3] total, float[K,3] steps)
         <float k = {0.5}> {
