@@ -160,7 +160,7 @@ Table phases_table(const ModelReport& report) {
 Table check_table(const CheckResult& check) {
   Table table{.header = {"Output", "Largest error", "Result"}, .alignment = "lrl"};
   for (const OutputCheck& output : check.outputs) {
-    const Cell agreement(output.random ? "random; same shape and type" : "agrees", Tone::Good);
+    const Cell agreement(output.random ? "random, so its values are not compared" : "agrees", Tone::Good);
     table.rows.push_back({output.name, output.random ? "" : fmt::format("{:.3g}", output.largest_error),
                           output.mismatch.empty() ? agreement : Cell(output.mismatch, Tone::Bad)});
   }

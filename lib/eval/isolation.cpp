@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
 /// Writes the result, or the message of a failure, which the exit status tells apart.
 [[noreturn]] void act_as_child(const std::function<std::string()>& work, FILE* answer) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
   for (const int crash : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) std::signal(crash, SIG_DFL);

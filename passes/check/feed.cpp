@@ -100,6 +100,8 @@ class Generator {
     constexpr int64_t kSteps = 2048;
     for (double& number : numbers) {
       number = (below(kSteps) + 1) / kSteps;
+      // One number is often a speed or a temperature, and dividing by a small one can make a run take minutes.
+      if (numbers.size() == 1) number = std::max(number, 1 - number);
       if (attempt_ % 2 == 0 && below(2) == 0) number = -number;
     }
   }

@@ -10,7 +10,6 @@
 #include "lib/eval/arrays.h"
 #include "lib/io/descriptor.h"
 #include "lib/io/model_file.h"
-#include "lib/ops/parameters.h"
 #include "passes/check/feed.h"
 #include "passes/check/sizes.h"
 
@@ -81,34 +80,6 @@ std::vector<Outcome> run_all(Model& model, std::string path, const FeedSource& n
   return outcomes;
 }
 
-bool draws_random_numbers(const Node& node) {
-  bool draws = info_of(node.op).kind == OpKind::Random && node.op != Op::Dropout;
-  if (node.op == Op::Dropout) draws = node.input(2) && scalar_in(node.input(2)) != 0;
-  for (const Graph* subgraph : node.subgraphs())
-    draws =
-        draws || std::ranges::any_of(subgraph->nodes(), [](const Node* inner) { return draws_random_numbers(*inner); });
-  return draws;
-}
-
-std::vector<OutputCheck> outputs_to_check(Model& model) {
-  Graph& graph = model.graph();
-  std::vector<bool> random(model.value_id_limit());
-  const auto is_random = [&](const Value* value) { return value && random[value->id]; };
-  for (const Node* node : graph.sorted_nodes()) {
-    if (node->op == Op::Shape || node->op == Op::Size) continue;
-    const bool tainted = draws_random_numbers(*node) || std::ranges::any_of(node->inputs(), is_random) ||
-                         std::ranges::any_of(captured_values(*node), is_random);
-    for (const Value* output : node->outputs) {
-      if (output) random[output->id] = tainted;
-    }
-  }
-  std::vector<OutputCheck> outputs;
-  for (size_t index = 0; index < graph.outputs().size(); ++index) {
-    outputs.push_back({.name = graph.output_ports[index].name, .random = is_random(graph.outputs()[index])});
-  }
-  return outputs;
-}
-
 // --dtype changes the interface on purpose.
 RuntimeValue with_floats_as(RuntimeValue value, const DeclaredType& type) {
   if (!type.element.empty() && value.kind == TypeKind::Sequence && type.kind == TypeKind::Sequence) {
@@ -121,11 +92,18 @@ RuntimeValue with_floats_as(RuntimeValue value, const DeclaredType& type) {
   return value;
 }
 
-RuntimeValue zeroed(RuntimeValue value) {
-  for (RuntimeValue& item : value.items) item = zeroed(item);
-  if (const TensorPtr tensor = value.tensor) {
-    Tensor blank = *tensor_from_bytes(tensor->dtype, tensor->dims, std::vector<std::byte>(tensor->byte_size()));
-    blank.strings.resize(tensor->strings.size());
+// What is left to compare: the type and the shape, or only the rank if the shape is random too.
+RuntimeValue outline_of(RuntimeValue value, Randomness randomness) {
+  if (randomness == Randomness::Shape) value.items.clear();
+  for (RuntimeValue& item : value.items) item = outline_of(item, randomness);
+  if (value.tensor) {
+    Tensor blank{.dtype = value.tensor->dtype, .dims = value.tensor->dims};
+    if (randomness == Randomness::Shape) std::ranges::fill(blank.dims, 0);
+    if (blank.dtype == DType::String) {
+      blank.strings.resize(blank.count());
+    } else {
+      blank = *tensor_from_bytes(blank.dtype, blank.dims, std::vector<std::byte>(blank.byte_size()));
+    }
     value.tensor = std::make_shared<const Tensor>(std::move(blank));
   }
   return value;
@@ -146,8 +124,9 @@ std::string at_sizes(const std::string& sizes) { return sizes.empty() ? "" : " (
 }  // namespace
 
 ModelCheck::ModelCheck(Model& original, const std::string& path, CheckOptions options)
-    : options_(std::move(options)), outputs_(outputs_to_check(original)) {
-  for (const Port& port : original.graph().output_ports) output_types_.push_back(port.type);
+    : options_(std::move(options)),
+      ports_(original.graph().output_ports),
+      randomness_(randomness_of_outputs(original)) {
   const auto is_given = [&](const GraphInput& input) { return !input.default_value; };
   const bool all_given =
       std::cmp_less_equal(std::ranges::count_if(original.graph().inputs, is_given), options_.values.size());
@@ -190,7 +169,10 @@ Tolerance ModelCheck::tolerance_for(const RuntimeValue& expected) const {
 }
 
 CheckResult ModelCheck::check(Model& changed) const {
-  CheckResult result{.outputs = outputs_};
+  CheckResult result;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    result.outputs.push_back({.name = ports_[index].name, .random = randomness_[index] != Randomness::None});
+  }
   std::vector<Feed> feeds;
   for (const Run& run : runs_) {
     result.runs.push_back(run.sizes);
@@ -214,9 +196,10 @@ CheckResult ModelCheck::check(Model& changed) const {
     for (size_t index = 0; index < result.outputs.size(); ++index) {
       OutputCheck& output = result.outputs[index];
       const RuntimeValue& expected = runs_[run].results.at(index);
-      const RuntimeValue actual = with_floats_as(outcomes[run].results.at(index), output_types_[index]);
-      const Comparison comparison = output.random ? compare(zeroed(expected), zeroed(actual))
-                                                  : compare(expected, actual, tolerance_for(expected));
+      const RuntimeValue actual = with_floats_as(outcomes[run].results.at(index), ports_[index].type);
+      const Comparison comparison =
+          output.random ? compare(outline_of(expected, randomness_[index]), outline_of(actual, randomness_[index]))
+                        : compare(expected, actual, tolerance_for(expected));
       output.largest_error = std::max(output.largest_error, comparison.largest_error);
       if (comparison.agrees() || !output.mismatch.empty()) continue;
       output.mismatch = comparison.mismatch;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/eval/runtime.h"
+#include "passes/check/randomness.h"
 #include "passes/input_shapes.h"
 #include "patterns/session.h"
 
@@ -25,7 +26,7 @@ struct CheckOptions {
 struct OutputCheck {
   std::string name;
   double largest_error = 0;
-  bool random = false;   // Compared by shape and type alone.
+  bool random = false;   // Its values were not compared.
   std::string mismatch;  // Empty if it agreed in every run.
 };
 
@@ -61,9 +62,9 @@ class ModelCheck {
   Tolerance tolerance_for(const RuntimeValue& expected) const;
 
   CheckOptions options_;
+  std::vector<Port> ports_;  // The original's outputs.
+  std::vector<Randomness> randomness_;
   std::vector<Run> runs_;
-  std::vector<OutputCheck> outputs_;
-  std::vector<DeclaredType> output_types_;
 };
 
 }  // namespace onnxslim

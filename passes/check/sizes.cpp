@@ -74,8 +74,10 @@ std::vector<Unknown> unknowns_of(Graph& graph) {
           unknowns, [&](const Unknown& other) { return other.label == label || other.inferred == inferred; });
       if (same == unknowns.end()) {
         same = unknowns.insert(
-            same,
-            {.label = label, .inferred = inferred, .is_batch = axis == 0, .is_image = convolves && dims.size() >= 4});
+            same, {.label = label,
+                   .inferred = inferred,
+                   .is_batch = axis == 0,
+                   .is_image = convolves && (dims.size() >= 4 || (dims.size() == 3 && dims[0].value == 3))});
       }
       same->dims.push_back(&dims[axis]);
     }

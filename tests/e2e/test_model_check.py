@@ -46,6 +46,17 @@ def test_random_outputs_are_compared_by_shape_and_type(tmp_path):
     assert [output["random"] for output in check_of(save(text, tmp_path / "m"))["outputs"]] == [True, False]
 
 
+def test_a_random_shape_is_no_mismatch(tmp_path):
+    text = """g (float[99] x) => (int64[1, ?] y, int64[2] n, int64[1] fixed) <float zero = {0}> {
+        r = RandomNormalLike(x)
+        positive = Greater(r, zero)
+        y = NonZero(positive)
+        n = Shape(y)
+        fixed = Shape(r)
+    }"""
+    assert [output["random"] for output in check_of(save(text, tmp_path / "m"))["outputs"]] == [True, True, False]
+
+
 def test_shapes_can_be_given():
     assert check_of(TAGGER, "--model-check-inputs", "length:33")["runs"] == ["batch=2", "batch=1", "batch=3"]
     assert "does not run on the inputs" in error_of(TAGGER, "--model-check", "--model-check-inputs", "frames:1,5,21")
