@@ -1,6 +1,7 @@
 #include "lib/io/export.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "lib/io/attribute_codec.h"
 #include "lib/io/tags.h"
@@ -67,10 +68,19 @@ class Exporter {
     for (const GraphInput& input : plan.graph->inputs) {
       if (input.default_value) add(input.default_value, plan_.name(input.value));
     }
-    for (const Value* constant : plan.constants) add(constant->constant, plan_.name(constant));
-    for (size_t index = 0; index < plan.outputs.size(); ++index) {
-      const PlannedOutput& output = plan.outputs[index];
-      if (output.form == OutputForm::Copy) add(plan.graph->outputs()[index]->constant, output.name);
+    // Outputs come last and in their own order, as a second run cannot tell a copy from its original.
+    const std::vector<Value*>& outputs = plan.graph->outputs();
+    std::unordered_set<const Value*> returned;
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (plan.outputs[index].form == OutputForm::Direct && outputs[index]->constant) returned.insert(outputs[index]);
+    }
+    for (const Value* constant : plan.constants) {
+      if (!returned.contains(constant)) add(constant->constant, plan_.name(constant));
+    }
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const bool is_copy = plan.outputs[index].form == OutputForm::Copy;
+      if (is_copy || returned.erase(outputs[index]) > 0)
+        add(outputs[index]->constant, is_copy ? plan.outputs[index].name : plan_.name(outputs[index]));
     }
   }
 

@@ -132,6 +132,7 @@ void fit_to_schema(Node& node, int from, int to) {
     }
     return !known;
   });
+  if (std::cmp_less(node.inputs().size(), older->min_input())) throw Error("that opset needs more inputs");
   check_values(node.inputs(), older->inputs(), older->max_input(), "input");
   check_values(node.outputs, older->outputs(), older->max_output(), "output");
 }

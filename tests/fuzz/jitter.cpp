@@ -34,6 +34,14 @@ bool leaves_nan_open(const onnx::NodeProto& node) {
   return std::ranges::contains(kOrdering, node.op_type());
 }
 
+/// ONNX Runtime rounds each step of an integer logarithm, and from opset 19 miscounts automatic padding.
+bool is_mishandled(const onnx::NodeProto& node, DType result) {
+  const auto has = [&](auto test) { return std::ranges::any_of(node.attribute(), test); };
+  if (node.op_type().starts_with("ReduceLog")) return is_integer(result);
+  return has([](const auto& attribute) { return attribute.name() == "count_include_pad" && attribute.i() != 0; }) &&
+         has([](const auto& attribute) { return attribute.s().starts_with("SAME"); });
+}
+
 /// ONNX Runtime ignores a negative axis when it reduces an empty tensor.
 bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::string>& nonnegative) {
   if (!node.op_type().starts_with("Reduce") && !node.op_type().starts_with("Arg")) return false;
@@ -93,6 +101,8 @@ class Noise {
         op("Where", {op("IsNaN", {or_infinity ? op("Sub", {x, x}) : x}), cast(uniform(x, 1e4, 0), DType::Float), x}),
         dtype);
   }
+
+  void fail() { fail_if_empty(op("NonZero", {number(0, DType::Float)})); }
 
   void fail_if_empty(const std::string& name) {
     op("Flatten", {cast(name, DType::Float)});
@@ -157,6 +167,7 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
       if (joins && is_numeric(types[input])) noise.fail_if_empty(input);
     }
     const std::string output = node.output(0);
+    if (is_mishandled(node, types[output])) noise.fail();
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
     for (std::string& input : *node.mutable_input()) {
       if (survey.opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;

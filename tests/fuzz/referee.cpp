@@ -143,8 +143,12 @@ std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed) 
 }
 
 bool is_runtime_limit(const Trial& trial, const std::string& error) {
+  // These kernels reject empty tensors.
   if (trial.options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0"))
     return true;
+  if (trial.target_opset != 0 && error.contains("Size of dimension being split is 0")) return true;
+  const bool expands_hardmax = trial.target_opset != 0 || std::ranges::contains(trial.options.expand_ops, "Hardmax");
+  if (expands_hardmax && error.contains("running ArgMax node")) return true;
   const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
   onnx::ModelProto model = trial.model;
   inline_functions(model);

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
+#include <ranges>
+
 #include "lib/error.h"
 #include "lib/io/model_file.h"
 #include "passes/convert_opset.h"
@@ -121,18 +123,36 @@ class Examination {
   }
 
   /// Returns the fault, unless the original leaves this run open; such a trial does not count as one that agrees.
-  std::string blame(const Sample& sample, const std::optional<Results>& actual, const std::string& fault) {
+  std::string blame(const Trial& trial, const Sample& sample, const std::optional<Results>& actual,
+                    const std::string& fault) {
     const Outcome stage = if_killed_;
     if_killed_ = Outcome::Undecided;
-    const std::string excuse = why_undecided(trial_, sample.run, sample.expected, actual);
+    const std::string excuse = why_undecided(trial, sample.run, sample.expected, actual);
     if (!excuse.empty()) throw Decided(Outcome::Undecided, fault + ", but " + excuse);
     if_killed_ = stage;
     return fault;
   }
 
+  RuntimeSession load_result() {
+    try {
+      return RuntimeSession::from_bytes(result_);
+    } catch (const Error& error) {
+      const auto is_open = [&](const Sample& sample) {
+        return !why_undecided(trial_, sample.run, sample.expected, std::nullopt).empty();
+      };
+      if (std::ranges::all_of(samples_, is_open)) throw Decided(Outcome::Undecided, error.what());
+      throw;
+    }
+  }
+
   std::string run_result() {
-    const auto session = RuntimeSession::from_bytes(result_);
+    const auto session = load_result();
+    const bool gains_attention = std::ranges::contains(fired, "Attention");
     for (const Sample& sample : samples_) {
+      // The runtime's kernel divides by the number of heads. Its NaN guard also covers the values: see docs/promise.md.
+      const bool is_empty = std::ranges::contains(sample.run.sizes | std::views::values, 0);
+      if_killed_ = gains_attention && is_empty ? Outcome::Undecided : Outcome::Differs;
+      if (gains_attention && sample.run.extreme && result_.contains("IsNaN")) continue;
       std::optional<Results> actual;
       std::string why;
       try {
@@ -141,15 +161,18 @@ class Examination {
       } catch (const Error& error) {
         why = error.what();
       }
-      if (!why.empty()) return blame(sample, actual, why);
+      if (!why.empty()) return blame(trial_, sample, actual, why);
     }
     return {};
   }
 
   std::string check_annotations() {
     if (parsed_.graph().value_info().empty()) return {};
-    const std::string why = false_annotation(parsed_, samples_.back().feed);
-    return why.empty() ? why : blame(samples_.back(), std::nullopt, why);
+    const Sample& sample = samples_.back();
+    const std::string why = false_annotation(parsed_, sample.feed);
+    if (why.empty()) return {};
+    blame({.model = parsed_}, sample, std::nullopt, why);  // The runtime may depart from the specification in either.
+    return blame(trial_, sample, std::nullopt, why);
   }
 
   std::string slim_again() {
