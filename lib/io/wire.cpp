@@ -16,7 +16,7 @@ void append_data(const Tensor& tensor, std::string& to) {
 }  // namespace
 
 Field take_field(std::string_view& from) {
-  const char* const start = from.data();
+  const char* const start = from.begin();
   const uint64_t tag = take_varint(from);
   if (tag < 8 || tag > UINT32_MAX) throw Malformed();
   Field field{.tag = static_cast<Tag>(tag)};
@@ -43,7 +43,7 @@ Field take_field(std::string_view& from) {
   if (size > from.size()) throw Malformed(size - from.size());
   field.bytes = {from.begin(), from.begin() + size};
   from.remove_prefix(size);
-  field.whole = {start, from.data()};
+  field.whole = {start, from.begin()};
   return field;
 }
 
@@ -100,8 +100,8 @@ void Encoder::set_length(size_t start, uint64_t length) {
   Encoder prefix;
   prefix.put_varint(length);
   bytes_.replace(start - 1, 1, prefix.bytes_);
-  for (size_t index = gaps_.size(); index-- > 0 && gaps_[index].position >= start;) {
-    gaps_[index].position += prefix.size() - 1;
+  for (auto gap = gaps_.rbegin(); gap != gaps_.rend() && gap->position >= start; ++gap) {
+    gap->position += prefix.size() - 1;
   }
 }
 
