@@ -1,12 +1,10 @@
 // Indexing by positions that are computed at run time.
 #include <algorithm>
 
-#include "lib/dim/dim_table.h"
 #include "lib/ops/views.h"
 #include "patterns/elements.h"
 #include "patterns/layout/chain.h"
 #include "patterns/pattern.h"
-#include "shape_inference/value_types.h"
 
 namespace onnxslim {
 namespace {
@@ -41,31 +39,19 @@ std::optional<Positions> positions_in(Value* value, int steps_left = 8) {
   return value->shape()->rbegin()[positions->from_end] == positions->count() ? positions : std::nullopt;
 }
 
-/// Running through one input dim with an index that another dim bounds matches the two, so a shared name equates them.
-bool match_dims(DimTable& dims, Dim a, Dim b) {
-  const Atom* first = as_atom(dims.resolve(a));
-  const Atom* second = as_atom(dims.resolve(b));
-  if (first && second && first->name_is_hint && second->name_is_hint && first->name == second->name)
-    dims.assume_equal(a, b);
-  return dims.resolve(a - b) == 0;
-}
-
 /// `x` at every combination of the positions, which stand for its first axes and span the root's indices.
 Verdict replace_by_grid(const Node& root, Patch& patch, Value* x, const std::vector<Positions>& grid) {
-  DimTable& dims = patch.session().model.dims();
   if (std::ranges::adjacent_find(grid, std::less_equal(), &Positions::from_end) != grid.end())
     return refuse("it reorders the axes");
   const Shape sizes = *x->shape();
   const auto may_be_empty = [](const Positions& positions) { return !provably_positive(positions.count()); };
   for (int64_t axis = 0; axis < std::ssize(grid); ++axis) {
-    if (match_dims(dims, grid[axis].count(), sizes[axis])) continue;
+    if (grid[axis].count() == sizes[axis]) continue;
     if (std::ranges::count_if(grid, may_be_empty) > (may_be_empty(grid[axis]) ? 1 : 0)) {
       return refuse("an index may be out of range, which an empty grid would hide");
     }
     x = patch.gather(x, patch.reshape(grid[axis].ramp, {grid[axis].count()}), axis);
   }
-  refresh_type(dims, *root.output());
-  if (x->graph == root.graph) refresh_type(dims, *x);
   if (!x->shape() || !added_unit_axes(*x->shape(), *root.output()->shape())) return refuse("it repeats entries");
   return patch.replace_root(patch.reshape(x, *root.output()->shape()));
 }
@@ -106,17 +92,17 @@ Verdict gather_by_flat_grid(Node& root, Patch& patch) {
   if (x->rank() < 2 || root.input(0)->shape()->front() != product(std::span(*x->shape()).first(2))) {
     return refuse("the axis is not two axes joined");
   }
-  DimTable& dims = patch.session().model.dims();
+  const Shape& sizes = *x->shape();
   for (Value* operand : sum->inputs()) {
     const auto rows = scaled_positions_in(operand);
     const auto columns = rows ? positions_in(other_input(*sum, operand)) : std::nullopt;
-    // With every row taken, a column past the end fails in the last, and so cannot stand for the next row.
-    if (columns && match_dims(dims, rows->second, (*x->shape())[1]) &&
-        match_dims(dims, rows->first.count(), (*x->shape())[0])) {
+    if (!columns || rows->second != sizes[1]) continue;
+    // A column past the end stands for the next row. If every row is taken, it fails in the last.
+    if (rows->first.count() == sizes[0] || provably_le(columns->count(), sizes[1])) {
       return replace_by_grid(root, patch, x, {rows->first, *columns});
     }
   }
-  return refuse("its indices are not proved to be `row * width + column` for every row");
+  return refuse("its indices are not proved to be `row * width + column` within the rows");
 }
 
 Verdict overwrite_by_grid(Node& root, Patch& patch) {
