@@ -173,6 +173,9 @@ Verdict fuse_attention(Node& root, Patch& patch) {
 }
 
 Verdict share_heads(Node& root, Patch& patch) {
+  if (const Value* mask = root.input(3);
+      mask && (!mask->shape() || (mask->rank() >= 3 && mask->shape()->end()[-3] != 1)))
+    return refuse("ONNX Runtime takes no mask for each head beside grouped heads");
   if (root.inputs().size() > 4 || root.outputs.size() > 1) return refuse("it has a cache");
   Values inputs = root.inputs();
   for (const size_t index : {1, 2}) inputs[index] = unrepeated_heads(patch, inputs[index]);

@@ -42,8 +42,9 @@ bool is_mishandled(const onnx::NodeProto& node, DType result) {
          has([](const auto& attribute) { return attribute.s().starts_with("SAME"); });
 }
 
-/// ONNX Runtime ignores a negative axis when it reduces an empty tensor.
+/// ONNX Runtime ignores a negative axis when it reduces an empty tensor, and Gemm's beta when it multiplies one.
 bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::string>& nonnegative) {
+  if (node.op_type() == "Gemm") return true;
   if (!node.op_type().starts_with("Reduce") && !node.op_type().starts_with("Arg")) return false;
   if (node.input_size() > 1 && !node.input(1).empty()) return !nonnegative.contains(node.input(1));
   return std::ranges::any_of(node.attribute(), [](const auto& attribute) {
@@ -103,6 +104,11 @@ class Noise {
   }
 
   void fail() { fail_if_empty(op("NonZero", {number(0, DType::Float)})); }
+
+  void fail_if_infinite(const std::string& name) {
+    const std::string x = cast(name, DType::Float);
+    op("Gather", {op("Shape", {op("Shape", {x})}), cast(op("IsNaN", {op("Sub", {x, x})}), DType::Int64)});
+  }
 
   void fail_if_empty(const std::string& name) {
     op("Flatten", {cast(name, DType::Float)});
@@ -171,7 +177,8 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
     for (std::string& input : *node.mutable_input()) {
       if (survey.opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;
-      input = noise.without_nan(input, types[input], truncates || node.op_type().ends_with("Pool"));
+      input = noise.without_nan(input, types[input],
+                                truncates || node.op_type().ends_with("Pool") || node.op_type() == "Clip");
     }
     const bool is_noisy = is_float(types[output]) && rounds(node, types[output]) && !survey.exact.contains(output);
     if (is_noisy) node.set_output(0, output + "_exact");
@@ -180,9 +187,9 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2)
       noise.fail_if_empty(*node.output().rbegin());
     if (!is_noisy) continue;
-    const bool overflows = node.op_type() == "Exp" && survey.opset >= 9;  // Slimming may remove an overflow.
-    noise.disturbed(overflows ? noise.without_nan(node.output(0), types[output], true) : node.output(0), types[output],
-                    rounding_error(node, types[output]));
+    // Slimming may remove an overflow.
+    if (node.op_type() == "Exp" && survey.opset >= 9) noise.fail_if_infinite(node.output(0));
+    noise.disturbed(node.output(0), types[output], rounding_error(node, types[output]));
     graph.mutable_node()->rbegin()->set_output(0, output);
   }
 }

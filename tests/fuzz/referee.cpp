@@ -149,6 +149,9 @@ bool is_runtime_limit(const Trial& trial, const std::string& error) {
   if (trial.target_opset != 0 && error.contains("Size of dimension being split is 0")) return true;
   const bool expands_hardmax = trial.target_opset != 0 || std::ranges::contains(trial.options.expand_ops, "Hardmax");
   if (expands_hardmax && error.contains("running ArgMax node")) return true;
+  const bool writes_out =
+      !trial.options.expand_ops.empty() || (trial.target_opset != 0 && trial.target_opset < opset_of(trial.model));
+  if (writes_out && error.contains("implementation for Where(")) return true;  // In ONNX's own definitions.
   const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
   onnx::ModelProto model = trial.model;
   inline_functions(model);
