@@ -16,7 +16,18 @@ bool succeeds_with(Model& model, std::span<Node* const> nodes, bool truth) {
   DimTable& dims = model.dims();
   const DimTable::Scope scope(dims, kTrialScope);
   nodes.front()->set_input(0, constant_condition(*nodes.front(), truth));
+  // Inference puts its facts into the types that it reads, also those of values made before these nodes.
+  std::vector<std::pair<Value*, Type>> read;
+  for (const Node* node : nodes) {
+    for (Value* input : node->inputs()) {
+      if (input && !input->constant) read.emplace_back(input, input->type);
+    }
+  }
   const bool succeeds = Inference(model).infer_nodes(nodes);
+  for (auto& [value, type] : read) {
+    value->type = std::move(type);
+    value->type_epoch = 0;
+  }
   // What was learnt holds for this branch alone.
   dims.forget_facts(kTrialScope);
   for (const Node* node : nodes) {

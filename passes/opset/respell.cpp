@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "lib/error.h"
@@ -106,6 +107,20 @@ void only_equal_shapes(Node& node, Editor& /*editor*/, Way way) {
     return !input->shape() || input->type.shape != node.input(0)->type.shape;
   };
   need(way == Way::Up || std::ranges::none_of(node.inputs(), differs), "its inputs may have to be broadcast");
+}
+
+void only_like_branches(Node& node, Editor& /*editor*/, Way way) {
+  const auto are_alike = [](const Value* a, const Value* b) { return a->shape() && a->type.shape == b->type.shape; };
+  need(way == Way::Up || std::ranges::equal(node.subgraph("then_branch")->outputs(),
+                                            node.subgraph("else_branch")->outputs(), are_alike),
+       "its branches may give different shapes");
+}
+
+// From opset 11 the upper bound wins where they cross.
+void only_ordered_bounds(Node& node, Editor& /*editor*/, Way way) {
+  const auto low = node.input(1) ? scalar_in(node.input(1)) : node.float_or("min", -INFINITY);
+  const auto high = node.input(2) ? scalar_in(node.input(2)) : node.float_or("max", INFINITY);
+  need(way == Way::Up || !low || !high || *low <= *high, "its lower bound is above its upper one");
 }
 
 void drop_spatial(Node& node, Editor& /*editor*/, Way /*way*/) {
@@ -312,6 +327,8 @@ const std::vector<Change>& changes() {
       {{Op::Resize}, 11, resize_coordinates},
       {{Op::Scatter, Op::ScatterElements}, 11, scatter_to_elements},
       {{Op::Gemm}, 11, gemm_bias},
+      {{Op::If}, 11, only_like_branches},
+      {{Op::Clip}, 11, only_ordered_bounds},
       {{Op::Dropout}, 12, unread_mask},
       {{Op::Dropout}, 12, drop_training_mode},
       {{Op::Resize}, 13, resize_optional_inputs},

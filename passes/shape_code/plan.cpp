@@ -24,6 +24,7 @@ bool has_known_contents(const Value* value) {
 
 bool is_shape_code(const Node& node) {
   if (node.op >= Op::Other || node.kept || !std::ranges::all_of(node.outputs, has_known_contents)) return false;
+  if (node.op == Op::Identity && node.output()->is_graph_output()) return false;  // Writing would put it back.
   const auto is_known = [](const Value* input) { return !input || input->constant || has_known_contents(input); };
   return measures(node) || (std::ranges::all_of(node.inputs(), is_known) && node.subgraphs().empty() &&
                             !is_quantization(node) && is_deterministic(node));

@@ -34,14 +34,6 @@ bool leaves_nan_open(const onnx::NodeProto& node) {
   return std::ranges::contains(kOrdering, node.op_type());
 }
 
-/// ONNX Runtime rounds each step of an integer logarithm, and from opset 19 miscounts automatic padding.
-bool is_mishandled(const onnx::NodeProto& node, DType result) {
-  const auto has = [&](auto test) { return std::ranges::any_of(node.attribute(), test); };
-  if (node.op_type().starts_with("ReduceLog")) return is_integer(result);
-  return has([](const auto& attribute) { return attribute.name() == "count_include_pad" && attribute.i() != 0; }) &&
-         has([](const auto& attribute) { return attribute.s().starts_with("SAME"); });
-}
-
 /// ONNX Runtime ignores a negative axis when it reduces an empty tensor, and Gemm's beta when it multiplies one.
 bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::string>& nonnegative) {
   if (node.op_type() == "Gemm") return true;
@@ -96,18 +88,12 @@ class Noise {
     return cast(relative, dtype);
   }
 
-  std::string without_nan(const std::string& name, DType dtype, bool or_infinity) {
-    const std::string x = cast(name, DType::Float);
-    return cast(
-        op("Where", {op("IsNaN", {or_infinity ? op("Sub", {x, x}) : x}), cast(uniform(x, 1e4, 0), DType::Float), x}),
-        dtype);
-  }
-
   void fail() { fail_if_empty(op("NonZero", {number(0, DType::Float)})); }
 
-  void fail_if_infinite(const std::string& name) {
+  void fail_if_nan(const std::string& name, bool or_infinite) {
     const std::string x = cast(name, DType::Float);
-    op("Gather", {op("Shape", {op("Shape", {x})}), cast(op("IsNaN", {op("Sub", {x, x})}), DType::Int64)});
+    op("Gather",
+       {op("Shape", {op("Shape", {x})}), cast(op("IsNaN", {or_infinite ? op("Sub", {x, x}) : x}), DType::Int64)});
   }
 
   void fail_if_empty(const std::string& name) {
@@ -173,12 +159,12 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
       if (joins && is_numeric(types[input])) noise.fail_if_empty(input);
     }
     const std::string output = node.output(0);
-    if (is_mishandled(node, types[output])) noise.fail();
+    if (node.op_type().starts_with("ReduceLog") && is_integer(types[output])) noise.fail();  // It rounds each step.
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
-    for (std::string& input : *node.mutable_input()) {
-      if (survey.opset < 9 || !is_float(types[input]) || !(truncates || leaves_nan_open(node))) continue;
-      input = noise.without_nan(input, types[input],
-                                truncates || node.op_type().ends_with("Pool") || node.op_type() == "Clip");
+    const bool saturates = truncates || node.op_type().ends_with("MaxPool") || node.op_type() == "Clip";
+    for (const std::string& input : node.input()) {
+      if (survey.opset >= 9 && is_float(types[input]) && (saturates || leaves_nan_open(node)))
+        noise.fail_if_nan(input, saturates && input == node.input(0));
     }
     const bool is_noisy = is_float(types[output]) && rounds(node, types[output]) && !survey.exact.contains(output);
     if (is_noisy) node.set_output(0, output + "_exact");
@@ -188,7 +174,7 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
       noise.fail_if_empty(*node.output().rbegin());
     if (!is_noisy) continue;
     // Slimming may remove an overflow.
-    if (node.op_type() == "Exp" && survey.opset >= 9) noise.fail_if_infinite(node.output(0));
+    if (node.op_type() == "Exp" && survey.opset >= 9) noise.fail_if_nan(node.output(0), true);
     noise.disturbed(node.output(0), types[output], rounding_error(node, types[output]));
     graph.mutable_node()->rbegin()->set_output(0, output);
   }

@@ -4,9 +4,8 @@
 
 namespace onnxslim::fuzz {
 
-/// The model with a random error of a few units in the last place after each operator that rounds, and with any number
-/// in place of a NaN whose treatment ONNX leaves open. Arithmetic on dims stays exact. It fails where ONNX Runtime is
-/// known to depart from the specification.
+/// The model with a random error of a few units in the last place after each operator that rounds; arithmetic on dims
+/// stays exact. It fails where ONNX leaves the treatment of a NaN open, or ONNX Runtime is known to depart from ONNX.
 onnx::ModelProto jittered(onnx::ModelProto model, const Run& run);
 
 }  // namespace onnxslim::fuzz

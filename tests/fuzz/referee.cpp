@@ -103,6 +103,19 @@ std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, cons
   return tensors;
 }
 
+bool has_flag(const onnx::NodeProto& node, std::string_view name) {
+  return std::ranges::any_of(node.attribute(),
+                             [&](const auto& attribute) { return attribute.name() == name && attribute.i() != 0; });
+}
+
+/// ONNX Runtime's AveragePool has another kernel from opset 19, and the two count a window's padding differently.
+bool changes_pooling_kernel(Trial trial) {
+  inline_functions(trial.model);
+  return trial.target_opset != 0 && (trial.target_opset >= 19) != (opset_of(trial.model) >= 19) &&
+         std::ranges::any_of(nodes_in(trial.graph()),
+                             [](const auto* node) { return has_flag(*node, "count_include_pad"); });
+}
+
 /// Throws if libonnx rejects the run's sizes or, where a tensor is empty, the shapes that the runtime gives.
 void check_against_specification(onnx::ModelProto model, const Run& run) {
   inferred_for(model, run, true);
@@ -112,9 +125,13 @@ void check_against_specification(onnx::ModelProto model, const Run& run) {
   for (const auto& [name, value] : run.feed(graph)) tensors[name] = value.tensor;
   for (const auto& tensor : graph.initializer()) tensors.try_emplace(tensor.name(), from_proto(tensor));
   for (const onnx::NodeProto& node : graph.node()) {
-    const auto is_causal = [](const auto& attribute) { return attribute.name() == "is_causal" && attribute.i() != 0; };
-    if (!std::ranges::any_of(node.attribute(), is_causal) || !tensors.contains(node.input(0))) continue;
-    if (tensors[node.input(0)]->dims.end()[-2] == 1) throw std::runtime_error("the runtime never masks a single query");
+    if (node.input().empty() || !tensors.contains(node.input(0)) || !tensors.contains(node.output(0))) continue;
+    const Tensor& input = *tensors[node.input(0)];
+    if (node.op_type() == "MatMul" && input.count() == 0 && tensors[node.output(0)]->count() > 0) {
+      throw std::runtime_error("the runtime leaves an empty product unset");
+    }
+    if (has_flag(node, "is_causal") && input.dims.end()[-2] == 1)
+      throw std::runtime_error("the runtime never masks a single query");
   }
   if (std::ranges::none_of(tensors, [](const auto& entry) { return entry.second->count() == 0; })) return;
   for (const onnx::NodeProto& node : graph.node()) check_node(node, opset_of(model), tensors);
@@ -177,6 +194,7 @@ std::string why_undecided(const Trial& trial, const Run& run, const Results& exp
   } catch (const std::exception& error) {
     return std::string("the original departs from the specification: ") + error.what();
   }
+  if (changes_pooling_kernel(trial)) return "the runtime's kernels for the two opsets disagree";
   const auto again =
       try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
   if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
