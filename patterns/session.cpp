@@ -5,7 +5,9 @@
 namespace onnxslim {
 
 Session::Session(Model& slimmed, const Options& chosen)
-    : model(slimmed), options(chosen), spare_bytes(static_cast<int64_t>((slimmed.original_size / 20) + (32 * 1024))) {}
+    : model(slimmed),
+      options(chosen),
+      spare_bytes(static_cast<int64_t>((slimmed.original_size / 20) + (uint64_t{32} * 1024))) {}
 
 bool Session::is_enabled(std::string_view rewrite) const {
   return !std::ranges::contains(options.skipped, rewrite) &&

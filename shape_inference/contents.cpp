@@ -26,7 +26,8 @@ void fill_contents(Type& to, const std::function<Dim(const Ints&)>& element_at) 
   Ints position(to.shape->size());
   for (Dim& element : elements) {
     element = element_at(position);
-    for (size_t axis = position.size(); axis-- > 0 && ++position[axis] == (*to.shape)[axis].offset();) {
+    for (size_t axis = position.size(); axis-- > 0;) {
+      if (++position[axis] < (*to.shape)[axis].offset()) break;
       position[axis] = 0;
     }
   }

@@ -75,7 +75,8 @@ std::string_view Node::string_or(std::string_view attribute_name, std::string_vi
 
 Ints Node::ints_or(std::string_view attribute_name, Ints fallback) const {
   const auto* value = find<Ints>(attribute_name);
-  return value ? *value : std::move(fallback);
+  if (value) return *value;
+  return fallback;
 }
 
 Graph* Node::subgraph(std::string_view attribute_name) const {

@@ -62,7 +62,7 @@ TensorPtr from_numbers(DType dtype, Ints dims, std::span<const Number> numbers) 
 
 int64_t Tensor::count() const {
   // Unsigned, since the dims before a 0 may multiply past int64.
-  return static_cast<int64_t>(std::accumulate(dims.begin(), dims.end(), uint64_t{1}, std::multiplies<uint64_t>()));
+  return static_cast<int64_t>(std::accumulate(dims.begin(), dims.end(), uint64_t{1}, std::multiplies<>()));
 }
 
 uint64_t Tensor::byte_size() const {

@@ -39,7 +39,7 @@ Dim clamped_bound(Dim bound, Dim size, Dim lowest, Dim highest) {
 }  // namespace
 
 std::optional<std::vector<Dim>> dims_in(const Value* value) {
-  if (value == nullptr || !(is_integer(value->dtype()) || value->dtype() == DType::Bool)) return std::nullopt;
+  if (value == nullptr || (!is_integer(value->dtype()) && value->dtype() != DType::Bool)) return std::nullopt;
   if (value->type.contents) return value->type.contents;
   if (value->constant && value->constant->count() <= kMaxListLength) return to_shape(value->constant->to_ints());
   return std::nullopt;

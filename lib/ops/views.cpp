@@ -32,7 +32,7 @@ Shape plainest_target(const Shape* from, const Shape& to) {
 
 std::optional<Ints> constant_target(const Shape* from, const Shape& to) {
   for (size_t axis = 0; axis < to.size(); ++axis) {
-    if (to[axis] == 0 && !(from && axis < from->size() && (*from)[axis] == 0)) return std::nullopt;
+    if (to[axis] == 0 && (!from || axis >= from->size() || (*from)[axis] != 0)) return std::nullopt;
   }
   return constants_of(plainest_target(from, to));
 }

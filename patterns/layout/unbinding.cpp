@@ -95,7 +95,7 @@ Verdict unbind_as_split(Node& root, Patch& patch) {
   Value* x = before.empty() ? whole : before.front()->input(0);
   std::optional<Packing> best;
   for (const Branch& model : unbinding->branches) {
-    for (int64_t along = 0; along < model.end->rank() && !(best && best->nodes <= 2); ++along) {
+    for (int64_t along = 0; along < model.end->rank() && (!best || best->nodes > 2); ++along) {
       auto packing = pack(*reordering, *x->shape(), *unbinding, model, along, patch.opset());
       if (packing && (!best || packing->nodes < best->nodes)) best = std::move(packing);
     }

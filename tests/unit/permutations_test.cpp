@@ -82,7 +82,9 @@ class Chains {
     Session session(*model, options);
     slim(session);
     CHECK(session.journal.by_rewrite[pattern_].steps >= std::ssize(outputs_));
-    CHECK(disagreement(original, serialize_model(*model), feeds) == std::string());
+    const std::string fault = disagreement(original, serialize_model(*model), feeds);
+    CAPTURE(fault);
+    CHECK(fault.empty());
     for (size_t chain = 0; chain < outputs_.size(); ++chain) {
       int64_t transposes = 0;
       for (const Node* node = model->graph().outputs()[chain]->producer; node; node = node->input(0)->producer) {
