@@ -137,7 +137,7 @@ Words Job::accept(const char* flag, const FoundNames& found) {
 }
 
 void Job::transform(Session& session) const {
-  if (settings_.opset) convert_opset(session.model, *settings_.opset, session.options.inference);
+  if (settings_.opset) convert_opset(session, *settings_.opset);
   slim(session);
   if (!settings_.dtype) return;
   convert_dtype(session, *settings_.dtype, settings_.keep_io_types);

@@ -41,7 +41,8 @@ void convert_unofficial(Node& node, int to) {
 
 }  // namespace
 
-void convert_opset(Model& model, int opset, const InferenceOptions& options) {
+void convert_opset(Session& session, int opset) {
+  Model& model = session.model;
   const int from = model.opset();
   if (from == opset || from == 0) return;
   for (const int version : {from, opset}) {
@@ -55,7 +56,7 @@ void convert_opset(Model& model, int opset, const InferenceOptions& options) {
   }
   for (bool expanded = true; expanded;) {
     expanded = false;
-    infer_model(model, options);
+    infer_model(model, session.options.inference);
     for_each_graph(model.graph(), [&](Graph& graph) {
       for (Node* node : graph.sorted_nodes()) expanded |= must_be_written_out(*node, opset) && expand_node(*node);
     });
@@ -63,6 +64,10 @@ void convert_opset(Model& model, int opset, const InferenceOptions& options) {
   for_each_graph(model.graph(), [&](Graph& graph) {
     for (Node* node : graph.sorted_nodes()) {
       if (!node->domain.empty()) continue;
+      if (node->op == Op::Conv && from < 22 && opset >= 22) {
+        session.warn(
+            "ONNX Runtime 1.24 does not optimize Conv from opset 22 on: this model may run faster with --opset 21");
+      }
       try {
         node->op == Op::Other ? convert_unofficial(*node, opset) : respell(*node, from, opset);
       } catch (const Error& error) {

@@ -17,6 +17,10 @@ constexpr int64_t kLongestChain = 8;
 // Up to this, no factor takes a float weight of any sane size out of range, so the weight need not be read.
 constexpr double kLargestFactor = 0x1p32;
 
+bool is_moderate(const Affine& map) {
+  return std::max(largest_magnitude(map.scale), largest_magnitude(map.shift)) <= kLargestFactor;
+}
+
 // The one axis of `x` along which a constant varies.
 std::optional<int64_t> varying_axis(const Value& constant, const Value& x) {
   const Ints& dims = constant.constant->dims;
@@ -90,7 +94,7 @@ std::optional<AffineChain> chain_of(Node& start, const Options& options, bool fo
     Value* x = affine_input(*node);
     if (!x || node->kept || must_stay_recognisable(*node, options.aggressive)) break;
     const auto map = forward ? composed(chain.map, map_of(*node)) : composed(map_of(*node), chain.map);
-    if (!map || !(std::max(largest_magnitude(map->scale), largest_magnitude(map->shift)) <= kLargestFactor)) break;
+    if (!map || !is_moderate(*map)) break;
     chain.map = *map;
     if (!forward || node == &start) chain.input = x;
     if (forward || node == &start) chain.output = node->output();
@@ -164,7 +168,7 @@ bool must_stay_exact(const Value* result) {
 
 Value* narrowed(Patch& patch, Value* wide, DType dtype) {
   if (!wide->constant) return nullptr;
-  constexpr int64_t kReadAtOnce = 1024;
+  constexpr int64_t kReadAtOnce = 8192;
   const Tensor& exact = *wide->constant;
   if (dtype == DType::Double || (dtype != DType::Float16 && exact.count() > kReadAtOnce))
     return patch.cast(wide, dtype);
@@ -179,7 +183,7 @@ Value* narrowed(Patch& patch, Value* wide, DType dtype) {
 }
 
 Value* mapped_constant(Patch& patch, Value* constant, const Affine& map, int64_t rank) {
-  if (!constant->constant) return nullptr;
+  if (!constant->constant || !is_moderate(map)) return nullptr;
   if (!map.scales() && !map.shifts()) return constant;
   const Ints dims = broadcast_dims(map.scale, map.axis, rank);
   Value* scaled = combined(patch, Op::Mul, patch.cast(constant, wide_type(constant->dtype())), map.scale, dims);
@@ -205,6 +209,7 @@ Value* apply(Patch& patch, Value* x, const Affine& map, DType dtype, int64_t ran
     Value* constant = x ? narrowed(patch, wide, dtype) : nullptr;
     return constant ? patch.add(op, {x, constant}) : nullptr;
   };
+  if (!is_moderate(map)) return nullptr;
   if (map.scales()) x = with(Op::Mul, map.scale);
   return map.shifts() ? with(Op::Add, map.shift) : x;
 }

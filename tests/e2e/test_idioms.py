@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from equivalence import assert_same, op_counts, random_feed
 from onnxruntime.transformers.optimizer import optimize_by_fusion
+
+from equivalence import assert_same, op_counts, random_feed
 from support import parse, slim
 
 WIDTH, HEADS = 384, 6

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+
 from equivalence import assert_same, op_counts, random_feed
-from support import error_of, parse, report_of, save, slim
+from support import error_of, parse, report_of, run, save, slim
 
 IMAGE = "float[2,4,4,6] x"
 
@@ -83,6 +84,12 @@ def test_a_node_that_cannot_be_converted_is_named(tmp_path, opset, target, input
     assert "'culprit'" in message
     assert reason in message
     assert not (tmp_path / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("target", [21, 22])
+def test_a_conv_that_would_run_slower_gets_a_warning(tmp_path, target):
+    source = save(model_of(17, f"{IMAGE}, float[1,4,1,1] w", "", "y = Conv(x, w)"), tmp_path / "in.onnx")
+    assert ("may run faster with --opset 21" in run(source, "--opset", target).stderr) == (target == 22)
 
 
 def test_the_ir_version_follows_the_opset():

@@ -92,12 +92,12 @@ class Examination {
 
   std::string slimmed(const std::string& bytes, bool converts) {
     const auto model = read_bytes(bytes);
+    Session session(*model, trial_.options);
     try {
-      if (converts) convert_opset(*model, trial_.target_opset, trial_.options.inference);
+      if (converts) convert_opset(session, trial_.target_opset);
     } catch (const Error& error) {
       throw Decided(Outcome::NotConverted, error.what());
     }
-    Session session(*model, trial_.options);
     slim(session);
     for (const auto& [name, tally] : session.journal.by_rewrite) {
       if (!std::ranges::contains(fired, name)) fired.push_back(name);
