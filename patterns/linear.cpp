@@ -13,7 +13,7 @@ namespace {
 Verdict fuse_gemm(Node& root, Patch& patch) {
   for (Value* product : root.inputs()) {
     const Node* node = sole_producer(product);
-    if (!node || !(node->op == Op::MatMul || (node->op == Op::Gemm && !node->input(2)))) continue;
+    if (!node || (node->op != Op::MatMul && node->op != Op::Gemm) || node->input(2)) continue;
     if (node->input(0)->rank() != 2 || node->input(1)->rank() != 2)
       return refuse("only a MatMul of rank 2 becomes Gemm");
     if (!is_float_or_half(product) && product->dtype() != DType::Double)
@@ -124,7 +124,7 @@ Verdict divide(Node& root, Patch& patch) {
   for (const Value* factor : root.inputs()) {
     const Node* node = sole_producer(factor);
     if (!node || !is_float(factor->dtype())) continue;
-    if (node->op != Op::Reciprocal && !(node->op == Op::Div && scalar_operand(*node, 0) == 1)) continue;
+    if (node->op != Op::Reciprocal && (node->op != Op::Div || scalar_operand(*node, 0) != 1)) continue;
     if (must_stay_exact(root.output())) return refuse("its result may be a size, or is rounded or compared");
     return patch.replace_root(patch.add(Op::Div, {other_input(root, factor), node->inputs().back()}));
   }

@@ -134,7 +134,7 @@ bool can_be_summed(double first, double second) { return first <= 1024 && first 
 
 Value* affine_input(const Node& node) {
   const bool is_binary = node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div;
-  if (node.contradictory || !(is_binary || node.op == Op::Neg || node.op == Op::BatchNormalization)) return nullptr;
+  if (node.contradictory || (!is_binary && node.op != Op::Neg && node.op != Op::BatchNormalization)) return nullptr;
   const bool number_first = is_binary && node.op != Op::Div && node.input(0)->constant;
   Value* x = node.input(number_first ? 1 : 0);
   if (x->constant || !x->shape() || !is_float(x->dtype())) return nullptr;

@@ -56,7 +56,8 @@ Value* into_matmul(Patch& patch, const Node& node, const Affine& map) {
   const size_t side = node.input(1)->constant ? 1 : 0;
   const int64_t rank = node.output()->rank();
   const bool has_matrices = node.input(0)->rank() >= 2 && node.input(1)->rank() >= 2;
-  if (!map.scales() || !(map.is_uniform() || (has_matrices && map.axis == rank - (side == 1 ? 1 : 2)))) return nullptr;
+  const bool fits = map.is_uniform() || (has_matrices && map.axis == rank - (side == 1 ? 1 : 2));
+  if (!map.scales() || !fits) return nullptr;
   Values inputs = node.inputs();
   inputs[side] = mapped_constant(patch, inputs[side], map.without_shift(), rank);
   if (!inputs[side]) return nullptr;
