@@ -32,6 +32,7 @@ void for_each_dim(Graph& graph, const std::function<void(DeclaredDim&)>& visit) 
 
 std::vector<std::string> input_names(const Graph& graph) {
   std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
   for (const GraphInput& input : graph.inputs) names.push_back(input.port.name);
   return names;
 }

@@ -102,6 +102,7 @@ class Cutter {
           fmt::format("'{}' in '{}' is not a type such as fp16, fp32, int32 or bool", name.substr(colon + 1), name));
     }
     std::vector<std::string> names;
+    names.reserve(values_.size());
     for (const auto& [known, value] : values_) names.push_back(known);
     throw Error(fmt::format("the main graph has no value named '{}'{}", name, suggestion(name, std::move(names))));
   }

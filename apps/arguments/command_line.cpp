@@ -1,6 +1,7 @@
 #include "apps/arguments/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 #include <thread>
 
@@ -167,8 +168,8 @@ std::optional<Settings> parse_command_line(const Words& arguments) {
   } catch (const CLI::ParseError& error) {
     throw Error(error.what());
   }
-  if (!(settings.rtol.value_or(0) >= 0 && settings.atol.value_or(0) >= 0)) {
-    throw Error("--rtol and --atol take a number that is not negative");
+  for (const double tolerance : {settings.rtol.value_or(0), settings.atol.value_or(0)}) {
+    if (tolerance < 0 || std::isnan(tolerance)) throw Error("--rtol and --atol take a number that is not negative");
   }
   for (const char* flag : {"--model-check-inputs", "--rtol", "--atol", "--custom-ops"}) {
     if (app.count(flag) > 0 && !settings.model_check) log_warning(std::string(flag) + " needs --model-check to act");

@@ -1,5 +1,7 @@
 #include "apps/arguments/names.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "lib/error.h"
@@ -105,8 +107,8 @@ Words qualified_operators_named(const Words& words) {
     } else if (const std::string* name = find_name(known, typed)) {
       types.push_back(*name);
     } else if (std::ranges::any_of(known, is_near)) {
-      throw Error("unknown operator '" + typed + "' (write a vendor's as DOMAIN." + typed + ")" +
-                  suggestion(typed, known));
+      throw Error(
+          fmt::format("unknown operator '{0}' (write a vendor's as DOMAIN.{0}){1}", typed, suggestion(typed, known)));
     } else {
       types.push_back(typed);
     }

@@ -55,11 +55,8 @@ std::string with_commas_for_crosses(std::string text) {
     const size_t before = text.find_last_not_of(' ', at - 1);
     const size_t after = text.find_first_not_of(" -", at + 1);
     const bool in_list = text.find(',') != kNowhere;
-    if (is_size(before) && is_size(after)) {
-      text[at] = ';';
-    } else if (!in_list && after != kNowhere && (is_size(before) || is_size(after))) {
-      text[at] = ';';
-    }
+    const bool beside_a_name = !in_list && after != kNowhere && (is_size(before) || is_size(after));
+    if ((is_size(before) && is_size(after)) || beside_a_name) text[at] = ';';
   }
   return text;
 }

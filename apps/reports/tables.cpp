@@ -30,14 +30,16 @@ Cell change_cell(double before, double after) {
 
 Cell opsets_cell(const Statistics& statistics) {
   std::vector<std::string> opsets;
+  opsets.reserve(statistics.opsets.size());
   for (const auto& [domain, version] : statistics.opsets) {
     opsets.push_back(domain == "ai.onnx" ? std::to_string(version) : fmt::format("{} {}", domain, version));
   }
   return fmt::format("{}", fmt::join(opsets, ", "));
 }
 
-void add_row(Table& table, Cell label, const Columns& columns, const std::function<Cell(const Statistics&)>& cell_of) {
-  Row& row = table.rows.emplace_back(1, std::move(label));
+void add_row(Table& table, const Cell& label, const Columns& columns,
+             const std::function<Cell(const Statistics&)>& cell_of) {
+  Row& row = table.rows.emplace_back(1, label);
   for (const Statistics* statistics : columns) row.push_back(cell_of(*statistics));
 }
 

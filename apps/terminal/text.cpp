@@ -47,7 +47,10 @@ std::string format_bytes(uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   double size = static_cast<double>(bytes) / 1000;
   size_t unit = 0;
-  for (; size >= 999.995; size /= 1000) ++unit;
+  while (size >= 999.995) {
+    size /= 1000;
+    ++unit;
+  }
   return fmt::format("{:.2f} {}B", size, std::string_view("kMGTPE")[unit]);
 }
 

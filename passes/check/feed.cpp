@@ -71,7 +71,7 @@ class Generator {
     }
     const int64_t count = product(shape).constant().value_or(Interval::kMax);
     if (type.kind != TypeKind::Tensor || count > kMostElements ||
-        !(is_numeric(type.dtype) || type.dtype == DType::String)) {
+        (!is_numeric(type.dtype) && type.dtype != DType::String)) {
       throw Error(
           fmt::format("--model-check cannot make up input '{}', which is {}", input.port.name, to_string(type)));
     }
