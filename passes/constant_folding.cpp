@@ -1,6 +1,7 @@
 #include "passes/constant_folding.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -171,8 +172,8 @@ class Folder {
     return !std::ranges::all_of(value.uses(), [](const Use& use) { return is_tentative(*use.node); });
   }
 
-  /// The bytes that folding each group adds to the file, by its leader.
-  std::unordered_map<const Node*, int64_t> growth_of(Groups& groups) const {
+  /// The bytes that folding each group adds to the file, by its leader's id.
+  std::map<uint32_t, int64_t> growth_of(Groups& groups) const {
     std::vector<std::pair<const Node*, int64_t>> changes;
     std::vector<bool> seen(session_.model.value_id_limit());
     for (const Node* node : tentative_) {
@@ -189,9 +190,9 @@ class Folder {
         for (const Use& use : input->uses()) groups.join(use.node, node);
       }
     }
-    std::unordered_map<const Node*, int64_t> growth;
+    std::map<uint32_t, int64_t> growth;
     for (const auto& [node, bytes] : changes) {
-      int64_t& total = growth[groups.leader(node)];
+      int64_t& total = growth[groups.leader(node)->id];
       total = std::min(total + bytes, kHuge);
     }
     return growth;
@@ -199,13 +200,13 @@ class Folder {
 
   void fold_within_size_rule() {
     Groups groups;
-    std::unordered_map<const Node*, int64_t> growth = growth_of(groups);
+    std::map<uint32_t, int64_t> growth = growth_of(groups);
     const auto most_alone = static_cast<int64_t>(session_.model.original_size / kLargestShareOfFile);
     int64_t together = 0;
     for (const auto& [leader, bytes] : growth) together += bytes <= most_alone ? bytes : 0;
     const int64_t allowed = together <= session_.spare_bytes ? most_alone : 0;
     for (Node* node : tentative_) {
-      if (session_.may_step() && (growth[groups.leader(node)] <= allowed || pays_alone(*node))) fold(*node);
+      if (session_.may_step() && (growth[groups.leader(node)->id] <= allowed || pays_alone(*node))) fold(*node);
     }
   }
 

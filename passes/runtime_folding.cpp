@@ -79,9 +79,8 @@ bool suits_runtime(const Node& node) {
 std::vector<std::vector<TensorPtr>> evaluate_in_runtime(const Model& model, std::span<Node* const> nodes) {
   open_runtime();
   const Results results = run_surviving(nodes, model.opset());
-  std::vector<std::vector<TensorPtr>> tensors;
-  for (size_t index = 0; index < nodes.size(); ++index)
-    tensors.push_back(by_output(*nodes[index], results[index].items));
+  std::vector<std::vector<TensorPtr>> tensors(nodes.size());
+  for (size_t index = 0; index < nodes.size(); ++index) tensors[index] = by_output(*nodes[index], results[index].items);
   return tensors;
 }
 

@@ -106,7 +106,10 @@ bool covers_in_order(const Tensor& tuples, const Ints& dims) {
   Ints position(dims.size());
   for (size_t at = 0; at < indices.size(); at += dims.size()) {
     if (!std::ranges::equal(position, std::span(indices).subspan(at, dims.size()))) return false;
-    for (size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];) position[axis] = 0;
+    for (size_t axis = dims.size(); axis-- > 0;) {
+      position[axis] = (position[axis] + 1) % dims[axis];
+      if (position[axis] > 0) break;
+    }
   }
   return true;
 }

@@ -14,6 +14,7 @@ using Converter = void (*)(const void* from, void* to, int64_t count);
 template <typename From, typename To>
 void convert(const void* __restrict from, void* __restrict to, int64_t count) {
   for (int64_t index = 0; index < count; ++index) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here.
     static_cast<To*>(to)[index] = static_cast<To>(static_cast<const From*>(from)[index]);
   }
 }
@@ -87,7 +88,7 @@ DType working_type(DType dtype) {
 TensorPtr converted(const TensorPtr& tensor, DType to) {
   if (tensor->dtype == to) return tensor;
   // The upper half of uint64 is negative as an int64, which only wrapping conversions can ignore.
-  require(is_numeric(to) && !(tensor->dtype == DType::UInt64 && is_float(to)));
+  require(is_numeric(to) && (tensor->dtype != DType::UInt64 || !is_float(to)));
   return converted_once(converted_once(tensor, working_type(tensor->dtype)), to);
 }
 

@@ -29,7 +29,7 @@ Loop loop_of(Function /*function*/) {
 }
 
 template <typename T>
-Loop common_loop(Op op) {
+Loop shared_loop(Op op) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   // clang-format off
   switch (op) {
@@ -72,7 +72,7 @@ Loop float_loop(const Node& node) {
     case Op::Sin: return loop_of<T>([](T x) { return std::sin(x); });
     case Op::Sqrt: return loop_of<T>([](T x) { return std::sqrt(x); });
     case Op::Tanh: return loop_of<T>([](T x) { return std::tanh(x); });
-    default: return common_loop<T>(node.op);
+    default: return shared_loop<T>(node.op);
   }
   // clang-format on
 }
@@ -93,9 +93,14 @@ Loop integer_loop(const Node& node) {
     case Op::Mod:
       if (node.int_or("fmod", 0) == 0) return loop_of<T>([](T a, T b) { return modulo(a, b); });
       return loop_of<T>([](T a, T b) { return a % b; });
-    default: return common_loop<T>(node.op);
+    default: return shared_loop<T>(node.op);
   }
   // clang-format on
+}
+
+Loop loop_for(Op op, DType working) {
+  if (working == DType::Int64) return shared_loop<int64_t>(op);
+  return working == DType::Float ? shared_loop<float>(op) : shared_loop<double>(op);
 }
 
 Loop loop_for(const Node& node, DType working) {
@@ -147,7 +152,7 @@ TensorPtr clip(const Call& call) {
   TensorPtr result = call.input(0);
   for (const auto& [op, bound] : {std::pair(Op::Max, bounds.low), std::pair(Op::Min, bounds.high)}) {
     if (!bound) continue;
-    const Loop function = visit_working(working, [&]<typename T>() { return common_loop<T>(op); });
+    const Loop function = loop_for(op, working);
     result = mapped(function, {result, tensor_from_doubles(working, {}, {&*bound, 1})}, working, call.dims, false);
   }
   return converted(result, call.dtype);

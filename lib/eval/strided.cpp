@@ -157,7 +157,7 @@ class StridedRecipe final : public Recipe {
     const int64_t block_count = kBlockBytes / width();
     const int64_t total = axes_.front().size * axes_.front().to;
     // A few samples are cheaper to fetch singly than a block is to make.
-    if (!scattered_ || count == total || (count <= kSampleCount && (sampled_ += count) <= 16 * kSampleCount)) {
+    if (!scattered_ || count == total || (count <= kSampleCount && sampled_.fetch_add(count) < 16 * kSampleCount)) {
       copy_range(first, count, into);
       return;
     }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from equivalence import assert_same
 from support import parse, slim
 

@@ -29,7 +29,7 @@ std::string show_all(const std::vector<T>& items) {
 }
 
 std::string show(const Tensor& tensor) {
-  const std::string type = fmt::format("{}[{}]", name_of(tensor.dtype), fmt::join(tensor.dims, ","));
+  std::string type = fmt::format("{}[{}]", name_of(tensor.dtype), fmt::join(tensor.dims, ","));
   if (tensor.count() > kMaxShown || !is_numeric(tensor.dtype)) return type;
   const std::string numbers = is_float(tensor.dtype) ? show_all(tensor.to_doubles()) : show_all(tensor.to_ints());
   const bool plain = tensor.dtype == DType::Float || tensor.dtype == DType::Int64;
