@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "lib/ops/control_flow.h"
 #include "shape_inference/dim_names.h"
 #include "shape_inference/type_algebra.h"
 #include "shape_inference/window.h"
@@ -23,7 +24,13 @@ bool varies_with_inputs(Dim dim) {
          });
 }
 
-enum class Role : uint8_t { ModelOutput, SubgraphInput, SubgraphOutput };
+enum class Role : uint8_t { ModelOutput, SubgraphInput, SubgraphOutput, LoopRow };
+
+Role role_of_output(const Graph& graph, size_t index) {
+  if (!graph.owner) return Role::ModelOutput;
+  const auto body = graph.owner->op == Op::Loop ? body_of(*graph.owner) : std::nullopt;
+  return body && index >= body->first_result + body->states ? Role::LoopRow : Role::SubgraphOutput;
+}
 
 class Annotator {
  public:
@@ -64,7 +71,8 @@ class Annotator {
     }
     for (size_t index = 0; index < graph.outputs().size(); ++index) {
       const Value* output = graph.outputs()[index];
-      if (usable && output && !disputed_[output->id]) declare_output(graph, graph.output_ports[index], *output);
+      if (usable && output && !disputed_[output->id])
+        declare_output(graph.output_ports[index], *output, role_of_output(graph, index));
     }
     return is_disputed(*graph.output_node);
   }
@@ -79,10 +87,10 @@ class Annotator {
     }
   }
 
-  void declare_output(const Graph& graph, Port& port, const Value& value) {
+  void declare_output(Port& port, const Value& value, Role role) {
     const DeclaredType before = port.type;
-    const bool disproved = correct(port.type, value.type, graph.owner ? Role::SubgraphOutput : Role::ModelOutput);
-    if (disproved && !graph.owner && !inputs_were_resized_) {
+    const bool disproved = correct(port.type, value.type, role);
+    if (disproved && role == Role::ModelOutput && !inputs_were_resized_) {
       warnings_.push_back("output '" + port.name + "' was declared as " + to_string(before) + " but is " +
                           to_string(port.type));
     }
@@ -123,7 +131,8 @@ class Annotator {
       replace = true;  // The names inside a subgraph must be ours, or they could equate dims that differ.
     }
     if (disproved || replace) {
-      declared.value = dim.constant();
+      // The numbers declared for a Loop's row decide its result's shape where there is no iteration.
+      declared.value = role == Role::LoopRow && !disproved ? std::nullopt : dim.constant();
       declared.name = dim.is_symbolic() ? names_.name_of(dim) : "";
     }
     return disproved;
