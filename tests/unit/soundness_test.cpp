@@ -14,10 +14,12 @@
 #include "lib/io/model_file.h"
 #include "lib/io/text.h"
 #include "lib/ops/inserter.h"
+#include "passes/pipeline.h"
 #include "shape_inference/annotate.h"
 #include "shape_inference/inference.h"
 #include "shape_inference/registry.h"
 #include "tests/support/agreement.h"
+#include "tests/support/listing.h"
 #include "tests/support/rule_template.h"
 #include "tests/support/text_case.h"
 
@@ -44,6 +46,20 @@ Feed random_feed(const Model& model, std::mt19937_64& random, size_t attempt, bo
     if (is_scalar && type.dtype == DType::Int64) line += fmt::format(" {}={}", input.port.name, int(random() % 12) - 4);
   }
   return make_feed(model, line, random());
+}
+
+std::vector<Feed> random_feeds(const Model& model, const RuleInstance& instance, std::mt19937_64& random) {
+  std::vector<Feed> feeds(12);
+  for (size_t attempt = 0; attempt < feeds.size(); ++attempt) {
+    feeds[attempt] = random_feed(model, random, attempt, instance.settings.at("empty") != "no");
+  }
+  return feeds;
+}
+
+std::mt19937_64 generator_for(const RuleTemplate& family) {
+  const std::string text = family.title + setting("SEED", "");
+  std::seed_seq seed(text.begin(), text.end());
+  return std::mt19937_64(seed);
 }
 
 /// What libonnx, with its own inference, has against the model.
@@ -102,11 +118,7 @@ std::string try_instance(const RuleInstance& instance, std::mt19937_64& random, 
     ++tally.determined;
   } else {
     const Coverage coverage = coverage_of(*model);
-    std::vector<Feed> feeds;
-    for (size_t attempt = 0; attempt < 12; ++attempt) {
-      feeds.push_back(random_feed(*model, random, attempt, instance.settings.at("empty") != "no"));
-    }
-    const Soundness soundness = check_soundness(*model, feeds, 2);
+    const Soundness soundness = check_soundness(*model, random_feeds(*model, instance, random), 2);
     if (!soundness.mismatch.empty()) return soundness.mismatch;
     if (soundness.runs == 0) {
       tally.rejection = soundness.rejection + '\n' + instance.model;
@@ -120,6 +132,27 @@ std::string try_instance(const RuleInstance& instance, std::mt19937_64& random, 
   ++tally.checked;
   tally.rules.merge(rules);
   return {};
+}
+
+/// Slims the instance with some of its tensors as outputs.
+std::string fault_in_slimming(const RuleInstance& instance, std::mt19937_64& random) {
+  const auto model = parse_model(instance.model);
+  infer_model(*model);
+  Graph& graph = model->graph();
+  for (const Node* node : graph.sorted_nodes()) {
+    for (Value* value : node->outputs) {
+      if (!value || value->type.kind != TypeKind::Tensor || random() % 4 >= (value->uses().empty() ? 3U : 1U)) continue;
+      graph.add_output({.name = value->name, .type = {.kind = TypeKind::Tensor, .dtype = value->dtype()}}, value);
+    }
+  }
+  if (graph.outputs().empty()) return {};
+  const std::string original = serialize_model(*model);
+  const std::vector<Feed> feeds = random_feeds(*model, instance, random);
+  const Options options;
+  Session session(*model, options);
+  slim(session);
+  const std::string fault = disagreement(original, serialize_model(*model), feeds, 0);
+  return fault.empty() || fault.starts_with("the original does not load") ? "" : fault + '\n' + list_nodes(*model);
 }
 
 std::vector<std::filesystem::path> models_in(const std::string& place) {
@@ -143,9 +176,12 @@ void count_reduced_axes_from_the_front(Node& node) {
   if (node.find<Ints>("axes")) set_attribute(node.attributes, "axes", reduction->axes);
 }
 
-/// Beside the usual trials: sizes that images and sound need, and those that NAME.feeds lists.
+/// The usual trials, then those that NAME.feeds lists, or else sizes that images need.
 std::vector<Feed> model_feeds(const Model& model, std::filesystem::path path) {
   std::vector<Feed> feeds = trial_feeds(model);
+  std::ifstream listed(path.replace_extension(".feeds"));
+  for (std::string line; std::getline(listed, line);) feeds.push_back(make_feed(model, line));
+  if (listed.is_open()) return feeds;
   for (const auto& [batch, other] : {std::pair(0, 64), {1, 32}, {1, 67}, {2, 96}}) {
     std::string line;
     for (const GraphInput& input : model.graph().inputs) {
@@ -156,8 +192,6 @@ std::vector<Feed> model_feeds(const Model& model, std::filesystem::path path) {
     }
     feeds.push_back(make_feed(model, line));
   }
-  std::ifstream listed(path.replace_extension(".feeds"));
-  for (std::string line; std::getline(listed, line);) feeds.push_back(make_feed(model, line));
   return feeds;
 }
 
@@ -169,9 +203,7 @@ TEST_CASE("random instances of every rule agree with ONNX Runtime", "[soundness]
   std::set<const Rule*> covered;
   for (const RuleTemplate& family : all_rule_templates()) {
     if (!family.title.contains(filter)) continue;
-    const std::string seed_text = family.title + setting("SEED", "");
-    std::seed_seq seed(seed_text.begin(), seed_text.end());
-    std::mt19937_64 random(seed);
+    std::mt19937_64 random = generator_for(family);
     Tally tally;
     std::string fault;
     // Instances that the runtime rejects do not count.
@@ -197,6 +229,22 @@ TEST_CASE("random instances of every rule agree with ONNX Runtime", "[soundness]
   }
   INFO("rules without an instance:" << missing);
   CHECK(missing.empty());
+}
+
+TEST_CASE("slimming keeps the results of random control flow and sequences", "[soundness][flow]") {
+  for (const RuleTemplate& family : all_rule_templates()) {
+    const bool is_flow =
+        family.text.contains("() =>") || family.text.contains("body") || family.text.contains("Sequence");
+    if (std::getenv("RULE") ? !family.title.contains(setting("RULE", "")) : !is_flow) continue;
+    std::mt19937_64 random = generator_for(family);
+    for (size_t count = std::stoul(setting("INSTANCES", "3")); count > 0; --count) {
+      const RuleInstance instance = instantiate(family, random);
+      if (instance.settings.at("runs") == "no") break;
+      const std::string fault = fault_in_slimming(instance, random);
+      INFO(family.title << ": " << fault << '\n' << instance.model);
+      CHECK(fault.empty());
+    }
+  }
 }
 
 TEST_CASE("what is inferred of whole models agrees with ONNX Runtime", "[soundness][models]") {
