@@ -18,9 +18,8 @@ bool may_rewrite(const Node& node) {
 void rewrite_control_flow(Session& session, const std::function<void(Node&)>& rewrite) {
   std::vector<Node*> owners;  // Outer ones first.
   for_each_graph(session.model.graph(), [&](Graph& graph) {
-    const auto has_subgraphs = [](const Node* node) { return node->op != Op::Other && !node->subgraphs().empty(); };
-    if (std::ranges::none_of(graph.nodes(), has_subgraphs)) return;
-    std::ranges::copy_if(graph.sorted_nodes(), std::back_inserter(owners), has_subgraphs);
+    if (std::ranges::none_of(graph.nodes(), is_control_flow)) return;
+    std::ranges::copy_if(graph.sorted_nodes(), std::back_inserter(owners), is_control_flow);
   });
   const uint64_t steps_before = session.journal.steps;
   for (Node* node : owners) {

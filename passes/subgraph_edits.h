@@ -7,6 +7,10 @@
 // What the passes on control flow share.
 namespace onnxslim {
 
+inline bool is_control_flow(const Node* node) {
+  return node->op == Op::If || node->op == Op::Loop || node->op == Op::Scan || node->op == Op::SequenceMap;
+}
+
 /// Offers each node with subgraphs to `rewrite`, those that an earlier call has hoisted too, and infers the model again
 /// if that took a step. Nodes that are contradictory or protected, or that hold a protected one, are left out.
 void rewrite_control_flow(Session& session, const std::function<void(Node&)>& rewrite);

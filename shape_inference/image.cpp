@@ -26,7 +26,7 @@ std::vector<double> numbers_in(const Value* value) {
 
 /// `floor(size * scale)`. Runtimes multiply in float32 and libonnx in double.
 Dim scaled_size(Dim size, double scale) {
-  if (!(scale > 0 && scale < kExactInFloat)) return {};
+  if (std::isnan(scale) || scale <= 0 || scale >= kExactInFloat) return {};
   if (scale == std::floor(scale)) return size * static_cast<int64_t>(scale);
   if (size.is_constant()) {
     if (size.offset() >= kExactInFloat) return {};
@@ -44,6 +44,7 @@ Dim scaled_size(Dim size, double scale) {
 template <typename Real>
 Ints fitted_sizes(const Ints& sizes, const Ints& bounds, bool not_larger) {
   std::vector<Real> ratios;
+  ratios.reserve(sizes.size());
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     ratios.push_back(static_cast<Real>(bounds[axis]) / static_cast<Real>(sizes[axis]));
   }

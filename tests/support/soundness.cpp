@@ -133,8 +133,8 @@ class RunChecker {
     const std::vector<double> numbers = tensor.to_doubles();
     for (size_t index = 0; index < numbers.size(); ++index) {
       const double number = numbers[index];
-      const bool is_whole = number == std::floor(number) && !(number == 0 && std::signbit(number));
-      if ((low && !(is_whole && number >= *low)) || (high && !(is_whole && number <= *high))) {
+      const bool is_whole = number == std::floor(number) && (number != 0 || !std::signbit(number));
+      if ((low && (!is_whole || number < *low)) || (high && (!is_whole || number > *high))) {
         throw Mismatch(fmt::format("{} is not in [{}, {}]", number, to_string(type.low), to_string(type.high)));
       }
       const Dim numerator = type.contents && is_float(tensor.dtype) ? value_of(type.contents->at(index)) : Dim();

@@ -157,8 +157,9 @@ uint64_t world_count() {
 TEST_CASE("expressions, their ranges and their order agree with integers", "[dim][property]") {
   for (uint64_t seed = 0; seed < world_count(); ++seed) {
     World world(seed);
-    INFO("seed " << seed);
-    REQUIRE(world.explore(30) == "");
+    const std::string fault = world.explore(30);
+    INFO("seed " << seed << ": " << fault);
+    REQUIRE(fault.empty());
   }
 }
 
@@ -178,7 +179,9 @@ TEST_CASE("facts prove only what holds wherever they do", "[dim][property]") {
       world.keep_points(a, b, [&](int64_t left, int64_t right) { return is_equation ? left == right : left >= right; });
       INFO("seed " << seed << facts);
       REQUIRE((can_hold || !std::ranges::contains(world.possible, true)));
-      REQUIRE(world.explore(10) == "");
+      const std::string fault = world.explore(10);
+      INFO(fault);
+      REQUIRE(fault.empty());
     }
   }
 }

@@ -43,7 +43,8 @@ Feed random_feed(const Model& model, std::mt19937_64& random, size_t attempt, bo
       if (!dim.value) line += fmt::format(" {}={}", dim.name, size);
     }
     const bool is_scalar = type.shape && (type.shape->empty() || *type.shape == std::vector{DeclaredDim{.value = 1}});
-    if (is_scalar && type.dtype == DType::Int64) line += fmt::format(" {}={}", input.port.name, int(random() % 12) - 4);
+    if (is_scalar && type.dtype == DType::Int64)
+      line += fmt::format(" {}={}", input.port.name, static_cast<int>(random() % 12) - 4);
   }
   return make_feed(model, line, random());
 }
