@@ -32,6 +32,7 @@ bool tolerates(const Use& use, const Value& small) {
   const Node& reader = *use.node;
   const Value& large = *reader.input(use.index);
   if (small.rank() > large.rank()) return false;
+  if (reader.op == Op::Identity && reader.output()->is_graph_output()) return false;  // Writing may have added it.
   if (reader.op == Op::MatMul) {  // ONNX Runtime's does not broadcast 1 against 0.
     return small.rank() >= 2 && reader.input(1 - use.index)->rank() >= 2 && holds_all_of(large, small) &&
            std::ranges::equal(std::span(*small.shape()).last(2), std::span(*large.shape()).last(2));

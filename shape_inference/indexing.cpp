@@ -10,6 +10,11 @@ namespace onnxslim {
 namespace {
 
 void slice(Context& context) {
+  for (size_t list = 2; list <= 4 && context.rank(1) == 1; ++list) {
+    if (context.rank(list) == 1 && provably_different(context.dim(1, 0), context.dim(list, 0))) {
+      context.contradiction("its lists differ in length");
+    }
+  }
   const auto axes = slice_axes(context.node);
   std::optional<Shape> shape = context.input(0).shape;
   if (!axes && shape) std::ranges::fill(*shape, Dim());

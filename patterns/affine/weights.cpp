@@ -23,6 +23,7 @@ bool map_bias(Patch& patch, Values& inputs, size_t index, const Affine& map, Dim
 Value* into_convolution(Patch& patch, const Node& node, const Affine& map) {
   Values inputs = node.inputs();
   if (!map.is_along(1) || (map.scales() && !inputs[1]->constant)) return nullptr;
+  if (node.input(2) && node.input(2)->rank() != 1) return nullptr;  // ONNX Runtime accepts any shape.
   if (!map_bias(patch, inputs, 2, map, node.output()->shape()->at(1))) return nullptr;
   if (map.scales()) {
     inputs[1] = node.op == Op::Conv

@@ -34,10 +34,14 @@ bool leaves_nan_open(const onnx::NodeProto& node) {
   return std::ranges::contains(kOrdering, node.op_type());
 }
 
-/// ONNX Runtime ignores a negative axis when it reduces an empty tensor, and Gemm's beta when it multiplies one.
+/// ONNX Runtime ignores a negative axis and noop_with_empty_axes when it reduces an empty tensor, and Gemm's beta when
+/// it multiplies one.
 bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::string>& nonnegative) {
   if (node.op_type() == "Gemm") return true;
   if (!node.op_type().starts_with("Reduce") && !node.op_type().starts_with("Arg")) return false;
+  if (std::ranges::contains(node.attribute(), "noop_with_empty_axes", &onnx::AttributeProto::name) &&
+      node.input_size() == 1)
+    return true;
   if (node.input_size() > 1 && !node.input(1).empty()) return !nonnegative.contains(node.input(1));
   return std::ranges::any_of(node.attribute(), [](const auto& attribute) {
     return attribute.i() < 0 || std::ranges::any_of(attribute.ints(), [](int64_t axis) { return axis < 0; });

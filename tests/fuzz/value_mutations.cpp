@@ -72,6 +72,7 @@ void change_attribute(Trial& trial, Random& random) {
   onnx::AttributeProto& attribute = *node.mutable_attribute(0);
   if (attribute.name() == "to") return attribute.set_i(static_cast<int64_t>(random_dtype(random)));
   if (attribute.name() == "perm") return set_attribute(node, "perm", random.permutation(attribute.ints_size()));
+  require(attribute.name() != "saturate");  // It is for 8-bit floats alone.
   if (attribute.has_i() && is_flag(attribute)) return attribute.set_i(1 - attribute.i());
   if (attribute.has_i()) return attribute.set_i(tweaked(random, attribute.i()));
   if (attribute.has_f()) return attribute.set_f(static_cast<float>(tweaked(random, attribute.f())));
