@@ -54,7 +54,7 @@ def main() -> None:
                 write(case.source)
                 os.sync()  # So that no tool waits for the input to reach the disk.
             for row in measure(case, feeds.get(case.name, []), scratch, arguments.limit):
-                print(f"{row.case:28} {row.tool:13} {row.seconds:8.3f} s {row.peak_mib:6.0f} MiB", end="")
+                print(f"{row.case:32} {row.tool:13} {row.seconds:8.3f} s {row.peak_mib:6.0f} MiB", end="")
                 print(f" {row.nodes or '-':>7} nodes  {row.verdict}", flush=True)
                 rows.append(row)
     if not rows:

@@ -147,6 +147,7 @@ struct Survey {
   std::map<std::string, DType> types;
   std::set<std::string> exact;
   std::set<std::string> nonnegative;
+  bool has_truncated = false;
 };
 
 void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
@@ -165,6 +166,11 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     const std::string output = node.output(0);
     if (node.op_type().starts_with("ReduceLog") && is_integer(types[output])) noise.fail();  // It rounds each step.
     const bool truncates = node.op_type().starts_with("Cast") && is_integer(types[output]);
+    // The runtime skips a Cast from float to integer that only a Cast to bool reads, even with its rewrites off.
+    const bool is_cast = node.op_type().starts_with("Cast");
+    survey.has_truncated |= truncates && is_float(types[node.input(0)]);
+    if (is_cast && survey.has_truncated && types[output] == DType::Bool && is_integer(types[node.input(0)]))
+      noise.fail();
     const bool saturates = truncates || node.op_type().ends_with("MaxPool") || node.op_type() == "Clip";
     for (const std::string& input : node.input()) {
       if (survey.opset >= 9 && is_float(types[input]) && (saturates || leaves_nan_open(node)))

@@ -129,7 +129,7 @@ Var gather(Sketch& s, const Var& x) {
   const Ints dims = s.random.one_of<Ints>({{}, {}, {1}, {2}, {size}, {2, 1}});
   Ints indices(product(dims));
   for (int64_t& index : indices) index = s.spelled(s.random.below(size), size);
-  if (s.random.percent(30)) std::iota(indices.begin(), indices.end(), 0);
+  if (s.random.percent(30)) std::ranges::iota(indices, 0);
   const Var chosen = s.random.percent(10) ? s.input(DType::Int64, dims) : s.constant(make_ints(dims, indices));
   return s.op("Gather", {x, chosen}, {{"axis", s.spelled(axis, x.rank())}});
 }

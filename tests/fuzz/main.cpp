@@ -125,6 +125,7 @@ int main(int argc, char** argv) try {
   campaign.summarize(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return passed ? 0 : 1;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\nusage: fuzz-rewrites [GRAPHS [FIRST_SEED [OUTCOME]]]\n", error.what());
+  std::fputs(error.what(), stderr);
+  std::fputs("\nusage: fuzz-rewrites [GRAPHS [FIRST_SEED [OUTCOME]]]\n", stderr);
   return 1;
 }

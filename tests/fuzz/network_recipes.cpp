@@ -57,7 +57,7 @@ Var affine(Sketch& s, Var x, int64_t axis) {
 Var convolve(Sketch& s, const Var& source) {
   const Var x = perhaps_padded(s, s.random.percent(30) ? affine(s, source, 1) : source);
   const int64_t channels = x.dims[1];
-  const int64_t groups = s.random.one_of<int64_t>({1, 1, channels, channels % 2 == 0 ? 2 : 1});
+  const auto groups = s.random.one_of<int64_t>({1, 1, channels, channels % 2 == 0 ? 2 : 1});
   require(groups > 0);
   const int64_t per_group = s.random.between(1, 3);
   const bool transposed = s.random.percent(25);

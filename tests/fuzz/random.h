@@ -43,7 +43,7 @@ class Random {
 
   std::vector<int64_t> permutation(int64_t size) {
     std::vector<int64_t> order(size);
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::shuffle(order, engine_);
     return order;
   }

@@ -1,4 +1,5 @@
 #include <functional>
+#include <ranges>
 
 #include "tests/fuzz/schemas.h"
 #include "tests/fuzz/verdict.h"
@@ -10,11 +11,11 @@ void drop_unused(onnx::GraphProto& main) {
   for (size_t size = 0; size != main.ByteSizeLong();) {
     size = main.ByteSizeLong();
     const auto graphs = graphs_in(main);
-    for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph) {
-      const auto is_used = [&](const std::string& name) { return is_read(**graph, name); };
-      erase_where(*(*graph)->mutable_node(),
+    for (auto* graph : graphs | std::views::reverse) {
+      const auto is_used = [&](const std::string& name) { return is_read(*graph, name); };
+      erase_where(*graph->mutable_node(),
                   [&](const auto& node) { return std::ranges::none_of(node.output(), is_used); });
-      erase_where(*(*graph)->mutable_initializer(), [&](const auto& tensor) { return !is_used(tensor.name()); });
+      erase_where(*graph->mutable_initializer(), [&](const auto& tensor) { return !is_used(tensor.name()); });
     }
   }
   erase_where(*main.mutable_input(), [&](const auto& input) { return !is_read(main, input.name()); });

@@ -111,7 +111,7 @@ class Examination {
   }
 
   std::string check_form() {
-    const std::string invalid = test::checker_error(result_);
+    std::string invalid = test::checker_error(result_);
     if (!invalid.empty() && test::checker_error(original_).empty()) return invalid;
     if (trial_.model.ir_version() >= 4 && !same_ports(trial_.model.graph(), parsed_.graph()))
       return "the interface changed";
