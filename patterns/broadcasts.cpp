@@ -77,7 +77,10 @@ class Shrinker {
     note(root_.output(), source);
     for (size_t next = 0; next < pending_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows meanwhile.
       if (next == kMostShrunk) return refuse("no reader near it restores the shape");
-      for (const Use& use : pending_[next]->uses()) {
+      // In running order, so that a reader is rebuilt after the other readers whose results it takes.
+      std::vector<Use> uses = pending_[next]->uses();
+      std::ranges::sort(uses, {}, [](const Use& use) { return std::pair(use.node->position, use.node->id); });
+      for (const Use& use : uses) {
         if (is_followed(use) && !rebuild(*use.node)) return refuse("a reader cannot be spelt without it");
       }
     }

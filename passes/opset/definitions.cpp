@@ -71,6 +71,7 @@ Values define_softmax(const Node& node, Editor& editor) {
 Values define_hardmax(const Node& node, Editor& editor) {
   if (!editor.has(Op::OneHot)) return {};
   const bool is_old = editor.opset() < 13;
+  if (!is_old && !node.input(0)->shape()) return {};
   const int64_t written = axis_of(node, is_old ? 1 : -1).value_or(node.int_or("axis", is_old ? 1 : -1));
   Value* x = node.input(0);
   const bool flattens = is_old || x->rank() == 1;  // OneHot takes no scalar.

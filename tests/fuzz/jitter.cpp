@@ -183,10 +183,12 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2)
       noise.fail_if_empty(*node.output().rbegin());
     if (!is_noisy) continue;
-    // Slimming may remove an overflow.
-    if (node.op_type() == "Exp" && survey.opset >= 9) noise.fail_if_nan(node.output(0), true);
+
     noise.disturbed(node.output(0), types[output], rounding_error(node, types[output]));
     graph.mutable_node()->rbegin()->set_output(0, output);
+    // Slimming may remove an overflow.
+    if (survey.opset >= 9 && (node.op_type() == "Exp" || types[output] == DType::Float16))
+      noise.fail_if_nan(output, true);
   }
 }
 
