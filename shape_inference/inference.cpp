@@ -98,6 +98,25 @@ std::optional<std::string> infer(Model& model, Node& node, Inference* inference)
   return contradiction;
 }
 
+template <typename T>
+void prefetch_object(const T* object) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t offset = 0; object && offset < sizeof(T); offset += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + offset);
+  }
+}
+
+// A walk mostly waits for memory. Each step here follows the pointers that an earlier call has fetched.
+void prefetch(std::span<Node* const> ahead) {
+  if (ahead.size() <= 3) return;
+  prefetch_object(ahead[3]);
+  __builtin_prefetch(ahead[2]->inputs().data());
+  __builtin_prefetch(ahead[2]->outputs.data());
+  __builtin_prefetch(ahead[2]->attributes.data());
+  for (const Value* input : ahead[1]->inputs()) prefetch_object(input);
+  prefetch_object(ahead[1]->output());
+}
+
 void refresh_graph(DimTable& dims, Graph& graph) {
   const DimTable::Scope scope(dims, graph.id);
   for (const GraphInput& input : graph.inputs) refresh_type(dims, *input.value);
@@ -113,7 +132,9 @@ void refresh_graph(DimTable& dims, Graph& graph) {
 
 bool Inference::infer_nodes(std::span<Node* const> nodes) {
   bool accepted = true;
-  for (Node* node : nodes) {
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    Node* node = nodes[index];
+    prefetch(nodes.subspan(index));
     if (std::optional<std::string> message = infer(model_, *node, this)) {
       messages_[node] = std::move(*message);
       accepted = false;
