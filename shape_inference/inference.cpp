@@ -110,8 +110,8 @@ void prefetch_object(const T* object) {
 void prefetch(std::span<Node* const> ahead) {
   if (ahead.size() <= 3) return;
   prefetch_object(ahead[3]);
-  __builtin_prefetch(ahead[2]->inputs().data());
-  __builtin_prefetch(ahead[2]->outputs.data());
+  prefetch_object(ahead[2]->inputs().data());
+  prefetch_object(ahead[2]->outputs.data());
   __builtin_prefetch(ahead[2]->attributes.data());
   for (const Value* input : ahead[1]->inputs()) prefetch_object(input);
   prefetch_object(ahead[1]->output());
