@@ -235,7 +235,7 @@ TEST_CASE("random instances of every rule agree with ONNX Runtime", "[soundness]
 TEST_CASE("slimming keeps the results of random control flow and sequences", "[soundness][flow]") {
   for (const RuleTemplate& family : all_rule_templates()) {
     const bool is_flow =
-        family.text.contains("() =>") || family.text.contains("body") || family.text.contains("Sequence");
+        family.text.contains("() =>") || family.text.contains("body") || family.text.contains("= Sequence");
     if (std::getenv("RULE") ? !family.title.contains(setting("RULE", "")) : !is_flow) continue;
     std::mt19937_64 random = generator_for(family);
     for (size_t count = std::stoul(setting("INSTANCES", "3")); count > 0; --count) {
