@@ -23,7 +23,8 @@ bool rounds(const onnx::NodeProto& node, DType result) {
 
 double rounding_error(const onnx::NodeProto& node, DType result) {
   // The runtime finds a variance as the difference of two large numbers.
-  if (result == DType::BFloat16 || node.op_type() == "LayerNormalization") return 1e-2;
+  if (result == DType::BFloat16 || node.op_type() == "LayerNormalization" || node.op_type() == "InstanceNormalization")
+    return 1e-2;
   return result == DType::Float16 ? 2e-3 : 1e-6;
 }
 
@@ -50,11 +51,14 @@ bool mishandles_empty_input(const onnx::NodeProto& node, const std::set<std::str
 
 std::set<std::string> nonnegative_initializers(onnx::GraphProto& main) {
   std::set<std::string> names;
+  Names others;  // Two branches may use one name.
   for (const auto* tensor : tensors_in(main)) {
     if (tensor->data_type() != onnx::TensorProto::INT64) continue;
-    if (std::ranges::all_of(from_proto(*tensor)->to_ints(), [](int64_t number) { return number >= 0; }))
-      names.insert(tensor->name());
+    names.insert(tensor->name());
+    if (std::ranges::any_of(from_proto(*tensor)->to_ints(), [](int64_t number) { return number < 0; }))
+      others.push_back(tensor->name());
   }
+  for (const std::string& name : others) names.erase(name);
   for (const auto& input : main.input()) names.erase(input.name());
   return names;
 }

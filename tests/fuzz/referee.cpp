@@ -160,12 +160,15 @@ std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed) 
 }
 
 bool is_runtime_limit(const Trial& trial, const std::string& error) {
+  // Before opset 11 an If must give one shape from both branches, and slimming may let the runtime see that it does
+  // not.
+  if (opset_of(trial.model) < 11 && error.contains("Op (If) [ShapeInferenceError]")) return true;
   // These kernels reject empty tensors.
   if (trial.options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0"))
     return true;
   if (trial.target_opset != 0 && error.contains("Size of dimension being split is 0")) return true;
   const bool expands_hardmax = trial.target_opset != 0 || std::ranges::contains(trial.options.expand_ops, "Hardmax");
-  if (expands_hardmax && error.contains("running ArgMax node")) return true;
+  if (expands_hardmax && (error.contains("running ArgMax node") || error.contains("Depth is negative"))) return true;
   const bool writes_out =
       !trial.options.expand_ops.empty() || (trial.target_opset != 0 && trial.target_opset < opset_of(trial.model));
   if (writes_out && error.contains("implementation for Where(")) return true;  // In ONNX's own definitions.

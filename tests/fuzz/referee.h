@@ -11,7 +11,7 @@ namespace onnxslim::fuzz {
 /// Nothing if the runtime rejects the feed.
 std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed);
 
-/// Whether the error says that ONNX Runtime cannot run a valid operator that the options asked for.
+/// Whether the error says that ONNX Runtime cannot run an operator that the options asked for, or that was never valid.
 bool is_runtime_limit(const Trial& trial, const std::string& error);
 
 /// The first output that differs by more than rounding, or nothing.
