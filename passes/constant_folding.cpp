@@ -78,7 +78,9 @@ class Folder {
     if (!session_.options.size_threshold) fold_within_size_rule();
     for (const Node* node : tentative_) {
       for (Value* output : node->outputs) {
-        if (output) output->constant = nullptr;
+        if (output == nullptr) continue;
+        output->constant = nullptr;
+        output->type.contents.reset();  // Or ShapeCode would fold it after all.
       }
     }
   }
