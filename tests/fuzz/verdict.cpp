@@ -151,7 +151,9 @@ class Examination {
     for (const Sample& sample : samples_) {
       // The runtime's kernel divides by the number of heads. Its NaN guard also covers the values: see docs/promise.md.
       const bool is_empty = std::ranges::contains(sample.run.sizes | std::views::values, 0);
-      if_killed_ = gains_attention && is_empty ? Outcome::Undecided : Outcome::Differs;
+      const bool gains_one_hot =
+          result_.contains("OneHot") && !original_.contains("OneHot");  // It divides by a dim too.
+      if_killed_ = (gains_attention || gains_one_hot) && is_empty ? Outcome::Undecided : Outcome::Differs;
       if (gains_attention && sample.run.extreme && result_.contains("IsNaN")) continue;
       std::optional<Results> actual;
       std::string why;
