@@ -71,8 +71,15 @@ class Annotator {
     }
     for (size_t index = 0; index < graph.outputs().size(); ++index) {
       const Value* output = graph.outputs()[index];
-      if (usable && output && !disputed_[output->id])
-        declare_output(graph.output_ports[index], *output, role_of_output(graph, index));
+      if (!usable || !output || disputed_[output->id]) continue;
+      DeclaredType& declared = graph.output_ports[index].type;
+      // ONNX Runtime needs the rank of a Scan's results, and may not infer it.
+      if (graph.owner && graph.owner->op == Op::Scan && !declared.shape && output->shape() &&
+          is_complete(output->type)) {
+        declared = {.kind = output->type.kind, .dtype = output->dtype(), .extra = declared.extra};
+        declared.shape.emplace(output->rank());
+      }
+      declare_output(graph.output_ports[index], *output, role_of_output(graph, index));
     }
     return is_disputed(*graph.output_node);
   }

@@ -112,3 +112,20 @@ def test_expanded_log_sum_exp_keeps_infinities(keepdims):
     assert "ReduceLogSumExp" not in op_counts(expanded)
     rows = np.array([[-np.inf, -np.inf], [-np.inf, 1], [500, 501]], np.float32)
     assert_same(original, expanded, {"x": rows}, random_feed(original))
+
+
+def test_a_scan_declares_the_rank_that_an_old_opset_cannot_infer():
+    model = parse(
+        """g (float[N,A,B] x) => (float[?,?,?] y) {
+            y = Scan(x) <num_scan_inputs = 1, body = b (float[?,?] row) => (out) {
+                flipped = Transpose(row)
+                sizes = Shape(flipped)
+                out = Reshape(row, sizes)
+            }>
+        }""",
+        14,
+    )
+    converted = slim(model, "--opset", 10)
+    body = next(attribute.g for attribute in converted.graph.node[0].attribute if attribute.name == "body")
+    assert len(body.output[0].type.tensor_type.shape.dim) == 2
+    assert_same(model, converted)
