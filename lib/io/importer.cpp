@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lib/io/attribute_codec.h"
 #include "lib/io/tags.h"
@@ -106,6 +107,32 @@ void Importer::import_graph(std::string_view message, Graph& graph, const Scope*
     if (value == nullptr || *value == nullptr) throw Error(fmt::format("nothing defines the output '{}'", port.name));
     graph.add_output(std::move(port), *value);
   }
+  keep_annotated(initializers, scope);
+}
+
+// A quantization annotation passes through, so the tensors that it names must stay as they are, read or not.
+void Importer::keep_annotated(std::span<const std::string_view> initializers, Scope& scope) {
+  std::set<std::string_view> names;
+  for (const wire::Field& annotation : wire::Fields(scope.graph.extra)) {
+    if (annotation.tag != tag::graph::kQuantization) continue;
+    for (const wire::Field& field : wire::Fields(annotation.bytes)) {
+      if (field.tag == tag::quantization::kTensor) names.insert(field.bytes);
+      if (field.tag == tag::quantization::kParameter) names.insert(wire::find(field.bytes, tag::entry::kValue).bytes);
+    }
+  }
+  if (names.empty()) return;
+  for (Node* node : scope.graph.nodes()) {
+    const auto is_named = [&](const Value* value) { return value && names.contains(value->name); };
+    node->kept = std::ranges::any_of(node->inputs(), is_named) || std::ranges::any_of(node->outputs, is_named);
+  }
+  wire::Encoder unread;
+  for (const std::string_view message : initializers) {
+    const std::string_view name = wire::find(message, tag::tensor::kName).bytes;
+    const Value* value = names.contains(name) ? *scope.find(name) : nullptr;
+    if (!value || !value->constant || !value->uses().empty() || model_.ir_version < 4) continue;
+    unread.text(tag::graph::kInitializer, self_contained(message, Message::Tensor, source_));
+  }
+  scope.graph.extra += unread.bytes();
 }
 
 void Importer::import_inputs(std::span<const std::string_view> ports, std::span<const std::string_view> initializers,

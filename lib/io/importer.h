@@ -57,6 +57,7 @@ class Importer {
   void import_inputs(std::span<const std::string_view> ports, std::span<const std::string_view> initializers,
                      Scope& scope);
   void import_sparse(std::string_view message, Scope& scope);
+  void keep_annotated(std::span<const std::string_view> initializers, Scope& scope);
   void import_nodes(std::span<const std::string_view> nodes, Scope& scope);
   void import_node(std::string_view message, const Scope& scope, std::span<Value* const> outputs);
   void import_attribute(std::string_view message, const Scope& scope, Node& node);

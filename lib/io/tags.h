@@ -22,7 +22,10 @@ inline constexpr Tag kName = sized(1), kInput = sized(4), kOutput = sized(5), kN
 }
 namespace graph {
 inline constexpr Tag kNode = sized(1), kName = sized(2), kInitializer = sized(5), kInput = sized(11),
-                     kOutput = sized(12), kValueInfo = sized(13), kSparseInitializer = sized(15);
+                     kOutput = sized(12), kValueInfo = sized(13), kQuantization = sized(14), kSparseInitializer = sized(15);
+}
+namespace quantization {
+inline constexpr Tag kTensor = sized(1), kParameter = sized(2);
 }
 namespace node {
 inline constexpr Tag kInput = sized(1), kOutput = sized(2), kName = sized(3), kType = sized(4), kAttribute = sized(5),

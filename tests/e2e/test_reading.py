@@ -228,6 +228,18 @@ def test_broken_tensor_is_named(change, words, tmp_path):
     assert words in message
 
 
+def test_quantization_annotation_keeps_what_it_names():
+    model = parse("""g (float[2] x) => (float[2] y) <float scale = {0.5}> {
+        a = Neg(x)  b = Neg(a)  c = Identity(b)  d = Identity(c)  y = Relu(d) }""")
+    annotation = model.graph.quantization_annotation.add(tensor_name="a")
+    annotation.quant_parameter_tensor_names.add(key="SCALE_TENSOR", value="scale")
+    result = slim(model)
+    assert list(result.graph.quantization_annotation) == [annotation]
+    assert [node.output[0] for node in result.graph.node] == ["a", "b", "y"]
+    assert list(result.graph.initializer) == list(model.graph.initializer)
+    assert slim(result) == result
+
+
 def test_training_graph_is_refused(tmp_path):
     model = weighted()
     model.training_info.add()
