@@ -92,6 +92,18 @@ bool fits_size_rule(const Session& session, int64_t growth) {
          std::min({kLargeWeight, static_cast<int64_t>(session.model.original_size / 1000), session.spare_bytes});
 }
 
+bool would_crash_runtime(const Patch& patch, const Effect& effect) {
+  const auto crashes = [](const Value* value, const Node& reader) {
+    return value && value->dtype() == DType::Float16 && value->producer && crashes_in_float16(*value->producer, reader);
+  };
+  for (const Node* node : effect.added) {
+    if (crashes(node->input(0), *node) || crashes(node->input(1), *node)) return true;
+  }
+  return std::ranges::any_of(patch.replacements(), [&](const auto& pair) {
+    return std::ranges::any_of(pair.first->uses(), [&](const Use& use) { return crashes(pair.second, *use.node); });
+  });
+}
+
 // Work on data must not move into a subgraph, which may run many times.
 bool pulls_work_inward(const Patch& patch, const Effect& effect) {
   const Graph* graph = patch.replacements().front().first->graph;
@@ -127,6 +139,7 @@ Verdict admit(const Patch& patch) {
   };
   if (std::ranges::any_of(effect.added, is_to_be_expanded))
     return refuse("--expand-ops names an operator that it adds");
+  if (would_crash_runtime(patch, effect)) return refuse("ONNX Runtime would crash on the result in float16");
   if (pulls_work_inward(patch, effect)) return refuse("it would move work into a subgraph");
   const Cost before = cost_of(effect.erased);
   Cost after = cost_of(effect.added);

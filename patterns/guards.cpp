@@ -1,6 +1,7 @@
 #include "patterns/guards.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "lib/ops/parameters.h"
 #include "shape_inference/registry.h"
@@ -57,6 +58,13 @@ bool is_unknown(const Node& node) { return is_or_holds(node, is_unknown_itself);
 
 bool is_deterministic(const Node& node) {
   return !is_or_holds(node, [](const Node& part) { return is_random(part) || is_unknown_itself(part); });
+}
+
+bool crashes_in_float16(const Node& maker, const Node& reader) {
+  if (maker.op != Op::Transpose || reader.op != Op::MatMul) return false;
+  const Ints perm = transpose_perm(maker).value_or(Ints());
+  if (perm.size() < 3 || reader.input(0)->rank() == reader.input(1)->rank()) return false;
+  return std::ranges::equal(std::span(perm).first(perm.size() - 2), std::views::iota(int64_t{1}, std::ssize(perm) - 1));
 }
 
 }  // namespace onnxslim

@@ -21,4 +21,8 @@ bool is_unknown(const Node& node);
 /// Whether equal inputs surely give equal outputs. False for random and unknown operators, in subgraphs too.
 bool is_deterministic(const Node& node);
 
+/// ONNX Runtime 1.24 crashes on loading a float16 Transpose that moves the first axis behind the other batch axes,
+/// if a MatMul with an operand of another rank reads it.
+bool crashes_in_float16(const Node& maker, const Node& reader);
+
 }  // namespace onnxslim

@@ -34,12 +34,8 @@ Role role_of_output(const Graph& graph, size_t index) {
 
 class Annotator {
  public:
-  Annotator(Model& model, bool inputs_were_resized)
-      : model_(model),
-        main_scope_(model.dims(), model.graph().id),
-        names_(model),
-        inputs_were_resized_(inputs_were_resized),
-        disputed_(model.value_id_limit()) {}
+  explicit Annotator(Model& model)
+      : model_(model), main_scope_(model.dims(), model.graph().id), names_(model), disputed_(model.value_id_limit()) {}
 
   std::vector<std::string> run() {
     annotate_graph(model_.graph(), false);
@@ -97,7 +93,7 @@ class Annotator {
   void declare_output(Port& port, const Value& value, Role role) {
     const DeclaredType before = port.type;
     const bool disproved = correct(port.type, value.type, role);
-    if (disproved && role == Role::ModelOutput && !inputs_were_resized_) {
+    if (disproved && role == Role::ModelOutput) {
       warnings_.push_back("output '" + port.name + "' was declared as " + to_string(before) + " but is " +
                           to_string(port.type));
     }
@@ -133,7 +129,7 @@ class Annotator {
       replace = role == Role::SubgraphInput;
     } else if (role == Role::ModelOutput) {
       disproved = names_.differs_from_inputs_named(declared.name, dim);
-      replace = (!declared.value && declared.name.empty()) || (inputs_were_resized_ && dim.is_constant());
+      replace = !declared.value && declared.name.empty();
     } else {
       replace = true;  // The names inside a subgraph must be ours, or they could equate dims that differ.
     }
@@ -169,7 +165,6 @@ class Annotator {
   Model& model_;
   DimTable::Scope main_scope_;
   DimNames names_;
-  bool inputs_were_resized_;
   std::vector<bool> disputed_;
   std::unordered_map<Shape, std::shared_ptr<const DeclaredType>, DimHash> shared_;
   Shape key_;  // The element type, then the dims.
@@ -178,8 +173,6 @@ class Annotator {
 
 }  // namespace
 
-std::vector<std::string> annotate(Model& model, bool inputs_were_resized) {
-  return Annotator(model, inputs_were_resized).run();
-}
+std::vector<std::string> annotate(Model& model) { return Annotator(model).run(); }
 
 }  // namespace onnxslim

@@ -9,7 +9,6 @@ namespace onnxslim {
 
 /// Writes an inferred model's types into Value::annotation, and corrects what they disprove in the declared types of
 /// its outputs and of its subgraphs' ports. Returns a warning for each output that it corrects.
-/// With `inputs_were_resized`, output dims that are now numbers are declared so, and no correction is a surprise.
-std::vector<std::string> annotate(Model& model, bool inputs_were_resized = false);
+std::vector<std::string> annotate(Model& model);
 
 }  // namespace onnxslim

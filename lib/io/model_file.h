@@ -27,9 +27,6 @@ uint64_t write_model(Model& model, const std::string& path, const WriteOptions& 
 /// What write_model would return, without reading a weight.
 uint64_t written_size(Model& model, const WriteOptions& options = {});
 
-/// How many bytes of the written model are value_info.
-uint64_t annotation_size(Model& model);
-
 /// The whole model as one ModelProto, weights inline, for a runtime to load from memory.
 std::string serialize_model(Model& model);
 

@@ -7,6 +7,7 @@
 
 #include "lib/eval/recipe.h"
 #include "lib/ops/parameters.h"
+#include "patterns/guards.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {
@@ -55,16 +56,10 @@ bool needs_float_inside(const Node& node) {
                          Op::ReduceLogSum, Op::ReduceLogSumExp, Op::RoiAlign, Op::SoftmaxCrossEntropyLoss});
 }
 
-/// ONNX Runtime 1.24 crashes on loading a float16 Transpose that moves the first axis behind the other batch axes,
-/// if a MatMul with an operand of another rank reads it.
 bool crashes_runtime(const Node& node) {
-  const std::optional<Ints> perm = node.op == Op::Transpose ? transpose_perm(node) : std::nullopt;
-  if (!perm || perm->size() < 3) return false;
-  const auto batch_axes = std::span(*perm).first(perm->size() - 2);
-  if (!std::ranges::equal(batch_axes, std::views::iota(int64_t{1}, std::ssize(*perm) - 1))) return false;
-  return std::ranges::any_of(node.output()->uses(), [](const Use& use) {
-    return use.node->op == Op::MatMul && use.node->input(0)->rank() != use.node->input(1)->rank();
-  });
+  return node.op == Op::Transpose && std::ranges::any_of(node.output()->uses(), [&](const Use& use) {
+           return crashes_in_float16(node, *use.node);
+         });
 }
 
 /// Its result is within reach whatever its operands are.

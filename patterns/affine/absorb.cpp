@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kMostVisits = 48;
 constexpr size_t kMostReaders = 3;
-constexpr int64_t kMostChannels = 1 << 16;
 
 constexpr auto kWeighted =
     std::to_array({Op::Conv, Op::ConvTranspose, Op::Gemm, Op::BatchNormalization, Op::InstanceNormalization,

@@ -12,7 +12,6 @@
 namespace onnxslim {
 namespace {
 
-constexpr int64_t kMostChannels = 1 << 16;
 constexpr int64_t kLongestChain = 8;
 // Up to this, no factor takes a float weight of any sane size out of range, so the weight need not be read.
 constexpr double kLargestFactor = 0x1p32;

@@ -7,6 +7,8 @@
 
 namespace onnxslim {
 
+inline constexpr int64_t kMostChannels = 1 << 16;
+
 using Numbers = std::vector<double>;
 
 /// `x * scale + shift`, with a number for each place along one axis of x, or one for all of x.
