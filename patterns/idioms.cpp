@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "patterns/activations.h"
-#include "patterns/algebra.h"
 #include "patterns/attention/match.h"
-#include "patterns/normalizations.h"
+#include "patterns/fusion/activations.h"
+#include "patterns/fusion/algebra.h"
+#include "patterns/fusion/normalizations.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

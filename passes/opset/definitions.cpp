@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "patterns/reductions.h"
+#include "patterns/fusion/reductions.h"
 
 namespace onnxslim {
 namespace {

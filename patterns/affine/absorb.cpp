@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/idioms.h"
 
 namespace onnxslim {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "lib/eval/recipe.h"
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/idioms.h"
 
 namespace onnxslim {

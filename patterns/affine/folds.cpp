@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "patterns/affine/absorb.h"
-#include "patterns/algebra.h"
 #include "patterns/attention/support.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/idioms.h"
 #include "patterns/layout/chain.h"
 #include "patterns/pattern.h"

@@ -1,7 +1,7 @@
 #include "patterns/attention/columns.h"
 
 #include "lib/ops/views.h"
-#include "patterns/pieces.h"
+#include "patterns/cleanup/pieces.h"
 
 namespace onnxslim {
 namespace {

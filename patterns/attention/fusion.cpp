@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "patterns/algebra.h"
 #include "patterns/attention/heads.h"
 #include "patterns/attention/match.h"
 #include "patterns/attention/support.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

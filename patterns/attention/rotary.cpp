@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "patterns/algebra.h"
 #include "patterns/attention/support.h"
+#include "patterns/cleanup/pieces.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
-#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {

@@ -1,8 +1,8 @@
 // Work that written-out attention repeats for each head or each layer.
-#include "patterns/algebra.h"
 #include "patterns/attention/match.h"
 #include "patterns/attention/support.h"
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

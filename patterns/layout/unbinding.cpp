@@ -1,8 +1,8 @@
 // A tensor taken apart along a short axis, as packed Q, K and V are, with layout operators before and after.
 #include <algorithm>
 
+#include "patterns/cleanup/pieces.h"
 #include "patterns/layout/chain.h"
-#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "lib/ops/views.h"
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/layout/chain.h"
 #include "patterns/pattern.h"
 

@@ -1,9 +1,9 @@
-#include "patterns/activations.h"
+#include "patterns/fusion/activations.h"
 
 #include <cmath>
 #include <numbers>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "lib/ops/views.h"
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/idioms.h"
 #include "patterns/layout/chain.h"
 #include "patterns/pattern.h"

@@ -1,4 +1,4 @@
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 
 #include <algorithm>
 #include <cmath>

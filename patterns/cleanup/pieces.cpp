@@ -1,4 +1,4 @@
-#include "patterns/pieces.h"
+#include "patterns/cleanup/pieces.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

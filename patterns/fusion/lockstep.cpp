@@ -1,4 +1,4 @@
-#include "patterns/lockstep.h"
+#include "patterns/fusion/lockstep.h"
 
 #include <algorithm>
 #include <deque>

@@ -1,7 +1,7 @@
 // Slice and Pad.
 #include <algorithm>
 
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

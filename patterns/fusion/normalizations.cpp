@@ -1,9 +1,9 @@
-#include "patterns/normalizations.h"
+#include "patterns/fusion/normalizations.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

@@ -1,7 +1,7 @@
 // Operators that give back their input.
 #include <algorithm>
 
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

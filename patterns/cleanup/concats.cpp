@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "patterns/algebra.h"
+#include "patterns/cleanup/pieces.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
-#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {

@@ -1,4 +1,4 @@
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
 
 #include <algorithm>
 #include <ranges>

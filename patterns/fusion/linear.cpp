@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "patterns/affine/affine.h"
-#include "patterns/algebra.h"
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/idioms.h"
 #include "patterns/pattern.h"
 

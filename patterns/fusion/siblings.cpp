@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "patterns/algebra.h"
-#include "patterns/lockstep.h"
+#include "patterns/fusion/algebra.h"
+#include "patterns/fusion/lockstep.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

@@ -1,8 +1,8 @@
-#include "patterns/reductions.h"
+#include "patterns/fusion/reductions.h"
 
 #include <algorithm>
 
-#include "patterns/algebra.h"
+#include "patterns/fusion/algebra.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {

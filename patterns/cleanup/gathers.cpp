@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "lib/limits.h"
-#include "patterns/elements.h"
+#include "patterns/cleanup/elements.h"
+#include "patterns/cleanup/pieces.h"
 #include "patterns/layout/chain.h"
 #include "patterns/pattern.h"
-#include "patterns/pieces.h"
 
 namespace onnxslim {
 namespace {
