@@ -10,8 +10,8 @@ namespace onnxslim {
 namespace {
 
 void slice(Context& context) {
-  for (size_t list = 2; list <= 4 && context.rank(1) == 1; ++list) {
-    if (context.rank(list) == 1 && provably_different(context.dim(1, 0), context.dim(list, 0))) {
+  for (size_t list = 2; list <= 4 && context.shape(1); ++list) {
+    if (context.shape(list) && provably_different(product(*context.shape(1)), product(*context.shape(list)))) {
       context.contradiction("its lists differ in length");
     }
   }

@@ -75,7 +75,7 @@ std::set<std::string> shape_values(onnx::GraphProto& main) {
       };
       const bool measures = node.op_type() == "Shape" || node.op_type() == "Size";
       const bool has_body = std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g);
-      if (!measures && (has_body || reads(data))) {
+      if (!measures && (has_body || reads(data) || node.op_type() == "ConstantOfShape")) {
         data.insert(node.output().begin(), node.output().end());
       } else if (measures || reads(shapes)) {
         shapes.insert(node.output().begin(), node.output().end());

@@ -163,6 +163,10 @@ bool is_runtime_limit(const Trial& trial, const std::string& error) {
   // Before opset 11 an If must give one shape from both branches, and slimming may let the runtime see that it does
   // not.
   if (opset_of(trial.model) < 11 && error.contains("Op (If) [ShapeInferenceError]")) return true;
+  // The runtime's own float16 casts trip over an idle Cast, which only a run without IdleCast leaves.
+  const Names& only = trial.options.only;
+  if (!only.empty() && !std::ranges::contains(only, "IdleCast") && error.contains("InsertedPrecisionFreeCast"))
+    return true;
   // These kernels reject empty tensors.
   if (trial.options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0"))
     return true;
