@@ -9,6 +9,7 @@ dependencies:
   - ccache
   - mold
   - clang-tools=22
+  - clang-22 # for the compiler headers that clang-tidy needs
   - libonnx=1.22
   - libprotobuf=7.35
   - onnxruntime-cpp=1.24.*=*cpu*

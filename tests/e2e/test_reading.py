@@ -236,7 +236,7 @@ def test_quantization_annotation_keeps_what_it_names():
     result = slim(model)
     assert list(result.graph.quantization_annotation) == [annotation]
     assert [node.output[0] for node in result.graph.node] == ["a", "b", "y"]
-    assert list(result.graph.initializer) == list(model.graph.initializer)
+    assert {tensor.name: numpy_helper.to_array(tensor) for tensor in result.graph.initializer} == {"scale": 0.5}
     assert slim(result) == result
 
 
