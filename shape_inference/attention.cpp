@@ -114,7 +114,8 @@ void relative_position_bias(Context& context) {
 void gated_relative_position_bias(Context& context) {
   const size_t tokens = context.has_input(6) ? 6 : 0;  // Without padding, the token offsets have the batch's shape.
   const Dim length = context.dim(tokens, 1);
-  context.set(0, context.dtype(0), Shape{context.dim(tokens, 0), count_attribute(context, "num_heads"), length, length});
+  context.set(0, context.dtype(0),
+              Shape{context.dim(tokens, 0), count_attribute(context, "num_heads"), length, length});
 }
 
 void remove_padding(Context& context) {

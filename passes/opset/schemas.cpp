@@ -170,11 +170,16 @@ Values add_function_body(Node& node) {
     }
     for (Node* part : body.nodes) {
       graph.insert(*part, node.position);
-
       settle_cast_like(*part);
       if (part->op == Op::Other) throw Error("unknown operator");
       infer_node(*graph.model, *part);
-      respell(*part, version, opset);
+      // ONNX Runtime cannot load a float16 Cast that changes nothing.
+      if (part->op == Op::Cast && part->input(0)->dtype() == part->output()->dtype()) {
+        replace_all_uses(*part->output(), *part->input(0));
+        graph.erase(*part);
+      } else {
+        respell(*part, version, opset);
+      }
     }
   } catch (const std::exception&) {
     for (Node* part : body.nodes | std::views::reverse) {
