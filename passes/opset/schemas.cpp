@@ -168,8 +168,8 @@ Values add_function_body(Node& node) {
     for (Value*& output : body.outputs) {
       if (output) output = body.nodes.emplace_back(&graph.model->new_node(graph, Op::Identity, {output}))->output();
     }
+    for (Node* part : body.nodes) graph.insert(*part, node.position);
     for (Node* part : body.nodes) {
-      graph.insert(*part, node.position);
       settle_cast_like(*part);
       if (part->op == Op::Other) throw Error("unknown operator");
       infer_node(*graph.model, *part);

@@ -48,6 +48,10 @@ Verdict gather_by_single_indices(Node& root, Patch& patch) {
   const Node* view = layout_maker(tuples);
   if (!view || !is_view(*view)) return refuse("no view gives its indices their last axis");
   Value* indices = patch.reshape(view->input(0), Shape(tuples->shape()->begin(), tuples->shape()->end() - 1));
+  const Shape* shape = root.input(0)->shape();
+  if (!shape || shape->empty() || !provably_positive(product(std::span(*shape).subspan(1)))) {
+    return refuse("its rows may be empty, and then only Gather checks the indices");
+  }
   return patch.replace_root(indices ? patch.gather(root.input(0), indices, 0) : nullptr);
 }
 

@@ -149,12 +149,12 @@ class Examination {
     const auto session = load_result();
     const bool gains_attention = std::ranges::contains(fired, "Attention");
     for (const Sample& sample : samples_) {
-      // The runtime's kernel divides by the number of heads. Its NaN guard also covers the values: see docs/promise.md.
+      // The runtime's kernel divides by the number of heads. It treats NaN otherwise than a Where: see docs/promise.md.
       const bool is_empty = std::ranges::contains(sample.run.sizes | std::views::values, 0);
       const bool gains_one_hot =
           result_.contains("OneHot") && !original_.contains("OneHot");  // It divides by a dim too.
       if_killed_ = (gains_attention || gains_one_hot) && is_empty ? Outcome::Undecided : Outcome::Differs;
-      if (gains_attention && sample.run.extreme && result_.contains("IsNaN")) continue;
+      if (gains_attention && sample.run.extreme && original_.contains("Where")) continue;
       std::optional<Results> actual;
       std::string why;
       try {
