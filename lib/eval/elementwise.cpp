@@ -59,7 +59,6 @@ Loop float_loop(const Node& node) {
   switch (node.op) {
     case Op::Ceil: return loop_of<T>([](T x) { return std::ceil(x); });
     case Op::Cos: return loop_of<T>([](T x) { return std::cos(x); });
-    case Op::Erf: return loop_of<T>([](T x) { return std::erf(x); });
     case Op::Exp: return loop_of<T>([](T x) { return std::exp(x); });
     case Op::Floor: return loop_of<T>([](T x) { return std::floor(x); });
     case Op::IsNaN: return loop_of<T>([](T x) { return std::isnan(x); });
