@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "shape_inference/contents.h"
 #include "shape_inference/registry.h"
 #include "shape_inference/rule_support.h"
@@ -46,15 +48,24 @@ void broadcasting(Context& context) {
   set_result(context, std::move(shape));
 }
 
+// By the spec the slope cannot enlarge the input. ONNX Runtime lets it, and libonnx's inference does not notice.
+void prelu(Context& context) {
+  broadcasting(context);
+  const Shape* input = context.shape(0);
+  std::optional<Shape>& shape = context.output().shape;
+  const auto is_kept = [](Dim dim, Dim result) { return dim != 1 || result == 1; };
+  if (shape && !std::ranges::equal(*input, *shape, is_kept)) shape.reset();
+}
+
 void identity(Context& context) { context.output() = context.input(0); }
 
 }  // namespace
 
 Rules elementwise_rules() {
-  Rules rules{{"CastLike", unary}, {"Identity", identity}};
+  Rules rules{{"CastLike", unary}, {"Identity", identity}, {"PRelu", prelu}};
   for (size_t index = 0; index < kStandardOpCount; ++index) {
     const auto op = static_cast<Op>(index);
-    if (!is_elementwise(op) || op == Op::Identity) continue;
+    if (!is_elementwise(op) || op == Op::Identity || op == Op::PRelu) continue;
     rules.push_back({info_of(op).name, info_of(op).kind == OpKind::Unary ? unary : broadcasting});
   }
   return rules;

@@ -6,6 +6,7 @@
 
 #include "lib/error.h"
 #include "lib/io/proto.h"
+#include "lib/ops/parameters.h"
 #include "tests/fuzz/jitter.h"
 #include "tests/fuzz/schemas.h"
 
@@ -129,6 +130,11 @@ void check_against_specification(onnx::ModelProto model, const Run& run) {
     const Tensor& input = *tensors[node.input(0)];
     if (node.op_type() == "MatMul" && input.count() == 0 && tensors[node.output(0)]->count() > 0) {
       throw std::runtime_error("the runtime leaves an empty product unset");
+    }
+    for (const auto& attribute : node.attribute()) {
+      const auto is_missing = [&](int64_t axis) { return !normalized_axis(axis, std::ssize(input.dims)); };
+      if (node.op_type().starts_with("Reduce") && std::ranges::any_of(attribute.ints(), is_missing))
+        throw std::runtime_error("the runtime reduces an empty tensor along an axis that it lacks");
     }
     if (has_flag(node, "is_causal") && input.dims.end()[-2] == 1)
       throw std::runtime_error("the runtime never masks a single query");
