@@ -22,6 +22,11 @@ bool commutes(const Node& node) {
 
 bool may_merge(const Node& node) {
   if (node.op == Op::Identity && node.output()->is_graph_output()) return false;  // Writing would put it back.
+  // Two outputs of one value need an Identity, which takes only tensors before opset 16.
+  const auto is_returned_container = [](const Value* output) {
+    return output && output->type.kind != TypeKind::Tensor && output->is_graph_output();
+  };
+  if (std::ranges::any_of(node.outputs, is_returned_container)) return false;
   return !node.kept && !node.contradictory && node.subgraphs().empty() && is_deterministic(node) &&
          !is_quantization(node) && !is_quantized_operator(node);
 }

@@ -1,4 +1,5 @@
 #include "patterns/attention/heads.h"
+#include "patterns/fusion/algebra.h"
 
 #include <algorithm>
 
@@ -39,6 +40,8 @@ Values cut_columns(Patch& patch, const std::vector<Columns>& wanted) {
 }
 
 Verdict cut_heads_inside(Node& root, Patch& patch) {
+  if (!is_float_or_half(root.input(0)))
+    return refuse("ONNX Runtime writes it out for this type, in a way that fails on an empty batch");
   Values inputs = root.inputs();
   Attributes attributes = root.attributes;
   if (!root.output()->shape() || !take_by_token(patch, inputs, attributes)) {

@@ -64,6 +64,9 @@ Verdict fuse_pad(Node& root, Patch& patch) {
       return refuse("a window might hold nothing but padding");
     }
   }
+  if (root.op == Op::AveragePool && patch.opset() >= 19 && std::ranges::count(pads, pads.front()) != std::ssize(pads)) {
+    return refuse("from opset 19 ONNX Runtime miscounts padding that differs from side to side");
+  }
   Attributes attributes = root.attributes;
   remove_attribute(attributes, "auto_pad");
   set_attribute(attributes, "pads", pads);

@@ -3,7 +3,7 @@
 import pytest
 
 from equivalence import assert_close, assert_same, op_counts, random_feed, session
-from support import parse, run, slim
+from support import run, slim
 
 SIZES = [{}, {"batch": 1, "length": 1, "past": 0, "height": 1, "width": 1}, {"batch": 3, "length": 5, "height": 7}]
 
@@ -26,9 +26,3 @@ def test_slimming_again_gives_the_same_bytes(sample, tmp_path):
     run(sample, second)
     run(first, twice)
     assert first.read_bytes() == second.read_bytes() == twice.read_bytes()
-
-
-def test_slope_that_enlarges_its_input_is_not_moved_across():
-    model = parse("""g (float x) => (float[?] y) <float[1] slope = {2}, int64[1] axes = {0}> {
-        p = PRelu(x, slope)  f = Flatten<axis = 0>(p)  y = ReduceSum<keepdims = 0>(f, axes) }""")
-    assert op_counts(slim(model)) == op_counts(model)

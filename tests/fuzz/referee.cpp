@@ -183,7 +183,7 @@ bool is_runtime_limit(const Trial& trial, const std::string& error) {
       !trial.options.expand_ops.empty() || (trial.target_opset != 0 && trial.target_opset < opset_of(trial.model));
   if (writes_out && error.contains("implementation for Where(")) return true;  // In ONNX's own definitions.
   const bool lacks_allowzero = (trial.target_opset != 0 ? trial.target_opset : opset_of(trial.model)) < 14;
-  if (writes_out && lacks_allowzero && error.contains("ReshapeHelper")) return true;
+  if ((writes_out || trial.target_opset != 0) && lacks_allowzero && error.contains("ReshapeHelper")) return true;
   const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
   onnx::ModelProto model = trial.model;
   inline_functions(model);

@@ -85,7 +85,11 @@ class Examination {
     const auto session = RuntimeSession::from_bytes(original_);
     for (const Run& run : trial_.runs) {
       Feed feed = run.feed(trial_.model.graph());
-      if (auto results = try_run(session, feed)) samples_.push_back({run, std::move(feed), std::move(*results)});
+      auto results = try_run(session, feed);
+      // Comparing such a result would pass the cap on memory.
+      const auto is_huge = [](const RuntimeValue& value) { return value.tensor && value.tensor->count() > 1 << 22; };
+      if (results && std::ranges::none_of(*results, is_huge))
+        samples_.push_back({run, std::move(feed), std::move(*results)});
     }
     return samples_.empty() ? "the original accepts no feed" : "";
   }

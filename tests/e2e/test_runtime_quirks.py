@@ -1,0 +1,36 @@
+"""Graphs on which a rewrite that the spec allows would go wrong in ONNX Runtime, so they stay as they are."""
+
+import pytest
+
+from equivalence import op_counts
+from support import parse, slim
+
+CASES = {
+    "a slope that enlarges its input": (
+        17,
+        """g (float x) => (float[?] y) <float[1] slope = {2}, int64[1] axes = {0}> {
+            p = PRelu(x, slope)  f = Flatten<axis = 0>(p)  y = ReduceSum<keepdims = 0>(f, axes) }""",
+    ),
+    "uneven padding before an AveragePool": (
+        19,
+        """g (float[2,4,1,5] x) => (float[2,4,2,5] y) <int64[8] pads = {0, 0, 1, 0, 0, 0, 1, 1}> {
+            p = Pad(x, pads)  y = AveragePool<kernel_shape = [2, 2]>(p) }""",
+    ),
+    "equal sequences as outputs": (
+        12,
+        """g (float[N] x) => (seq(float[?]) a, seq(float[?]) b) { a = SplitToSequence(x)  b = SplitToSequence(x) }""",
+    ),
+    "the heads of an Attention in double": (
+        23,
+        """g (double[B,S,8] x) => (double[B,S,8] y) <int64[4] heads = {0, 0, 2, 4}, int64[3] back = {0, 0, 8}> {
+            r = Reshape(x, heads)  t = Transpose<perm = [0, 2, 1, 3]>(r)  a = Attention(t, t, t)
+            u = Transpose<perm = [0, 2, 1, 3]>(a)  y = Reshape(u, back) }""",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_graph_stays(case):
+    opset, text = CASES[case]
+    model = parse(text, opset)
+    assert op_counts(slim(model, "--opset", opset)) == op_counts(model)
