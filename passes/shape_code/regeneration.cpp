@@ -104,6 +104,8 @@ class Regeneration {
         for (const Shape& target : others) options.push_back(generator_.list(target));
       }
       Value* best = plan_.cheapest(options);
+      // A value that two outputs share is written with an Identity, which saves nothing.
+      if (&reader == graph_.output_node && (best->is_graph_output() || !returned_.insert(best).second)) best = old;
       plan_.choose(best, reader.position);
       if (best != old) rewirings_.emplace_back(Use{.node = &reader, .index = index}, best);
     }
@@ -124,6 +126,7 @@ class Regeneration {
   ShapePlan plan_;
   Generator generator_;
   std::unordered_set<const Value*> offered_;
+  std::unordered_set<const Value*> returned_;
   std::vector<std::pair<Use, Value*>> rewirings_;
 };
 

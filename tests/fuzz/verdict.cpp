@@ -216,6 +216,22 @@ class Examination {
   onnx::ModelProto parsed_;
 };
 
+/// Whether the original leaves one of its runs open, which a result that crashed the runtime could not ask.
+bool is_open(const Trial& trial) try {
+  const auto excuses = [&] {
+    const auto session = RuntimeSession::from_bytes(trial.model.SerializeAsString());
+    std::string found;
+    for (const Run& run : trial.runs) {
+      const auto expected = try_run(session, run.feed(trial.model.graph()));
+      if (expected) found += why_undecided(trial, run, *expected, std::nullopt);
+    }
+    return found;
+  };
+  return !run_isolated(excuses).empty();
+} catch (const Error&) {
+  return true;  // The original, or a slight disturbance of it, crashes the runtime too.
+}
+
 }  // namespace
 
 Verdict judge(const Trial& trial, volatile Outcome& if_killed) {
@@ -243,6 +259,7 @@ Verdict judge_isolated(const Trial& trial) {
     return {outcome, answer.substr(end + 1), test::split(answer.substr(0, end))};
   } catch (const Error& error) {
     const std::string message = error.what();
+    if (outcome == Outcome::Differs && is_open(trial)) return {Outcome::Undecided};
     return {outcome, "killed" + message.substr(std::min(message.size(), message.find(':')))};
   }
 }
