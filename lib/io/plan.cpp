@@ -83,6 +83,7 @@ void Plan::add_graph(Graph& graph) {
   open_graphs_.push_back(&graph);
   for (const Node* node : plan.nodes) {
     note_reads(node->inputs());
+    list_constants(node->inputs());
     for (Graph* subgraph : node->subgraphs()) add_graph(*subgraph);
   }
   note_reads(graph.outputs());
@@ -93,14 +94,21 @@ void Plan::add_graph(Graph& graph) {
 void Plan::note_reads(const std::vector<Value*>& values) {
   for (const Value* value : values) {
     if (value == nullptr || !value->constant) continue;
-    const auto [home, is_new] = homes_.try_emplace(value, value->graph);
-    if (is_new) constants_.push_back(value);
+    const auto home = homes_.try_emplace(value, value->graph).first;
     if (!std::ranges::contains(open_graphs_, home->second) || (main_ && main_->model->ir_version < 4))
       home->second = main_;
   }
 }
 
+void Plan::list_constants(const std::vector<Value*>& values) {
+  for (const Value* value : values) {
+    if (value && value->constant && listed_.insert(value).second) constants_.push_back(value);
+  }
+}
+
 void Plan::place_constants() {
+  // Outputs come last: a copy is a constant of its own once the file is read again, so it must not decide the order.
+  for (const GraphPlan& plan : graphs_) list_constants(plan.graph->outputs());
   std::unordered_map<const Value*, size_t> copies;
   for (GraphPlan& plan : graphs_) {
     plan_outputs(plan);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "lib/ir/model.h"
@@ -47,6 +48,7 @@ class Plan {
  private:
   void add_graph(Graph& graph);
   void note_reads(const std::vector<Value*>& values);
+  void list_constants(const std::vector<Value*>& values);
   void place_constants();
   void plan_outputs(GraphPlan& plan);
   void name_values();
@@ -56,6 +58,7 @@ class Plan {
   std::unordered_map<const Graph*, size_t> indices_;
   std::vector<const Graph*> open_graphs_;
   std::vector<const Value*> constants_;
+  std::unordered_set<const Value*> listed_;
   std::unordered_map<const Value*, const Graph*> homes_;
   std::vector<std::string_view> names_;  // By value id.
   mutable std::deque<std::string> made_names_;

@@ -117,6 +117,16 @@ bool changes_pooling_kernel(Trial trial) {
                              [](const auto* node) { return has_flag(*node, "count_include_pad"); });
 }
 
+bool has_misfit_part(const onnx::NodeProto& concat, const std::map<std::string, TensorPtr>& tensors) {
+  const Ints& joined = tensors.at(concat.output(0))->dims;
+  const auto axis = normalized_axis(concat.attribute(0).i(), std::ssize(joined));
+  return axis && std::ranges::any_of(concat.input(), [&](const std::string& name) {
+           Ints dims = tensors.contains(name) ? tensors.at(name)->dims : joined;
+           if (dims.size() == joined.size()) dims[*axis] = joined[*axis];
+           return dims != joined;
+         });
+}
+
 /// Throws if libonnx rejects the run's sizes or, where a tensor is empty, the shapes that the runtime gives.
 void check_against_specification(onnx::ModelProto model, const Run& run) {
   inferred_for(model, run, true);
@@ -128,7 +138,10 @@ void check_against_specification(onnx::ModelProto model, const Run& run) {
   for (const onnx::NodeProto& node : graph.node()) {
     if (node.input().empty() || !tensors.contains(node.input(0)) || !tensors.contains(node.output(0))) continue;
     const Tensor& input = *tensors[node.input(0)];
-    if (node.op_type() == "MatMul" && input.count() == 0 && tensors[node.output(0)]->count() > 0) {
+    const bool sums_products = node.op_type() == "MatMul" || node.op_type().starts_with("Conv");
+    if (node.op_type() == "Concat" && has_misfit_part(node, tensors))
+      throw std::runtime_error("the runtime joins an empty tensor whose other dims do not fit");
+    if (sums_products && input.count() == 0 && tensors[node.output(0)]->count() > 0) {
       throw std::runtime_error("the runtime leaves an empty product unset");
     }
     for (const auto& attribute : node.attribute()) {
