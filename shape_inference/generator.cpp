@@ -49,6 +49,9 @@ Dim length_of_float_range(const Node& node) {
 }
 
 void range(Context& context) {
+  for (size_t index = 0; index < 3; ++index) {
+    if (context.shape(index)) context.require_equal(product(*context.shape(index)), 1);
+  }
   const Dim start = context.scalar(0);
   const Dim limit = context.scalar(1);
   const Dim delta = context.scalar(2);

@@ -58,6 +58,9 @@ Verdict fuse_pad(Node& root, Patch& patch) {
     const int64_t amount = (*amounts)[index];
     if (amount == 0) continue;
     if (amount < 0 || amount > INT32_MAX || axis < 2) return refuse("the Pad crops, or pads the batch or the channels");
+    if (rank > 5 && !provably_positive(pad->input(0)->shape()->at(axis))) {
+      return refuse("with so many axes ONNX Runtime aborts on an empty input");
+    }
     int64_t& total = pads[(index / rank * (rank - 2)) + axis - 2];
     total += amount;
     if (is_pool && (total >= kernel[axis - 2] || !provably_positive(pad->input(0)->shape()->at(axis)))) {

@@ -16,6 +16,11 @@ CASES = {
         """g (float[2,4,1,5] x) => (float[2,4,2,5] y) <int64[8] pads = {0, 0, 1, 0, 0, 0, 1, 1}> {
             p = Pad(x, pads)  y = AveragePool<kernel_shape = [2, 2]>(p) }""",
     ),
+    "padding of an empty input before a Conv with four spatial axes": (
+        19,
+        """g (float[1,1,1,1,N,1] x, float[1,1,1,1,2,1] w) => (float[1,1,1,1,?,1] y)
+            <int64[12] pads = {0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0}> { p = Pad(x, pads)  y = Conv(p, w) }""",
+    ),
     "equal sequences as outputs": (
         12,
         """g (float[N] x) => (seq(float[?]) a, seq(float[?]) b) { a = SplitToSequence(x)  b = SplitToSequence(x) }""",

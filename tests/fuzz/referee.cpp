@@ -136,6 +136,13 @@ void check_against_specification(onnx::ModelProto model, const Run& run) {
   for (const auto& [name, value] : run.feed(graph)) tensors[name] = value.tensor;
   for (const auto& tensor : graph.initializer()) tensors.try_emplace(tensor.name(), from_proto(tensor));
   for (const onnx::NodeProto& node : graph.node()) {
+    const auto is_empty = [&](const std::string& name) {
+      return tensors.contains(name) && tensors[name]->count() == 0;
+    };
+    if (node.op_type().contains("Sequence") && std::ranges::any_of(node.input(), is_empty))
+      throw std::runtime_error("the runtime joins an empty tensor to any other");
+    if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2 && is_empty(*node.output().rbegin()))
+      throw std::runtime_error("the runtime takes the shape of no rows from what the body declares");
     if (node.input().empty() || !tensors.contains(node.input(0)) || !tensors.contains(node.output(0))) continue;
     const Tensor& input = *tensors[node.input(0)];
     const bool sums_products = node.op_type() == "MatMul" || node.op_type().starts_with("Conv");
