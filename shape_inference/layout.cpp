@@ -90,6 +90,8 @@ void squeeze(Context& context) {
 
 void unsqueeze(Context& context) {
   const std::optional<Ints> axes = unsqueeze_axes(context.node);
+  // A scalar has only one way to gain one axis.
+  if (!axes && context.rank(0) == 0 && context.input(1).shape == Shape{1}) return set_view(context, Shape{1});
   if (!axes) return set_view(context, std::nullopt);
   Shape shape = *context.shape(0);
   for (const int64_t axis : *axes) shape.insert(shape.begin() + axis, 1);

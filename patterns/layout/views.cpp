@@ -20,11 +20,11 @@ Verdict idle_view(Node& root, Patch& patch) {
 
 // Reshape(x, computed) = Reshape(x, numbers), where 0 copies a dim and -1 takes what is left.
 Verdict constant_reshape_target(Node& root, Patch& patch) {
-  if (root.input(1)->constant) return refuse("its target is a constant");
+  if (!root.input(1) || root.input(1)->constant) return refuse("its target is a constant");
   const Shape* to = root.output()->shape();
   if (!to) return refuse("the length of its target is unknown");
   Value* x = root.input(0);
-  const std::optional<Ints> target = constant_target(x->shape(), *to);
+  const auto target = root.op == Op::Reshape ? constant_target(x->shape(), *to) : std::nullopt;
   return patch.replace_root(target ? patch.add(Op::Reshape, {x, patch.ints(*target)}) : patch.reshape(x, *to));
 }
 
@@ -87,7 +87,7 @@ Patterns view_patterns() {
   return {
       {"IdleView", views, idle_view, "Reshape(x) = x where inference proves the shapes equal"},
       {"ConstantReshapeTarget",
-       {Op::Reshape},
+       {Op::Reshape, Op::Unsqueeze},
        constant_reshape_target,
        "Reshape(x, computed) = Reshape(x, constant), with 0 and -1 for dynamic dims"},
       {"ViewOfView", views, view_of_view, "Reshape(Reshape(x)) = Reshape(x), for Flatten, Squeeze and Unsqueeze too"},

@@ -2,7 +2,7 @@
 
 import pytest
 
-from equivalence import op_counts
+from equivalence import op_counts, session
 from support import parse, slim
 
 CASES = {
@@ -39,3 +39,14 @@ def test_the_graph_stays(case):
     opset, text = CASES[case]
     model = parse(text, opset)
     assert op_counts(slim(model, "--opset", opset)) == op_counts(model)
+
+
+def test_computed_axes_of_a_size_go_as_the_runtime_rejects_them_once_it_knows_the_size():
+    text = """g (float[3,4] x, int64[1] axes, int64[1] a, int64[D] d) => (float[?,?,?,?] y)
+        <int64[1] one = {1}, int64 two = {2}> {
+            t = Concat<axis = 0>(one, d, a, one)  r = Reshape(x, t)  p = Transpose<perm = [3, 2, 1, 0]>(r)
+            s = Shape(p)  n = Gather(s, two)  u = Unsqueeze(n, axes)
+            z = Concat<axis = 0>(one, a, u, a)  y = Resize(p, "", "", z) }"""
+    result = slim(parse(text, 13))
+    assert not any("axes" in node.input for node in result.graph.node)
+    session(result)
