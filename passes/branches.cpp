@@ -57,7 +57,7 @@ bool differ_in_shape(const Branches& branches) {
 }
 
 void rule_out_in(Session& session, Graph& graph) {
-  if (graph.always_fails || std::ranges::none_of(graph.nodes(), is_control_flow)) return;
+  if (graph.always_fails || std::ranges::none_of(graph.owners(), is_control_flow)) return;
   const DimTable::Scope scope(session.model.dims(), graph.id);
   const std::vector<Node*> nodes = graph.sorted_nodes();
   for (size_t index = 0; index < nodes.size(); ++index) {

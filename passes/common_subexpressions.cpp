@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <unordered_map>
 
 #include "lib/eval/equality.h"
+#include "lib/flat_table.h"
 #include "passes/duplicates.h"
 #include "patterns/guards.h"
 
@@ -56,37 +56,29 @@ class Merger {
 
   /// A node is also compared with those of the graphs around it.
   void merge_in(Graph& graph) {
-    Table& table = scopes_.emplace_back();
-    for (Node* node : graph.sorted_nodes()) {
-      if (!may_merge(*node)) continue;
-      Entry entry{.node = node, .operands = operands_of(*node)};
-      const size_t seed = mix_hash(static_cast<size_t>(node->op), hash_of_attributes(*node));
-      const size_t hash = std::ranges::fold_left(entry.operands, seed, mix_hash);
-      if (const Node* twin = find_twin(hash, entry); twin && session_.may_step()) {
-        merge(*node, *twin);
-      } else {
-        table.emplace(hash, std::move(entry));
-      }
+    const std::vector<Node*> nodes = graph.sorted_nodes();
+    scopes_.emplace_back().reserve(nodes.size());
+    for (Node* node : nodes) {
+      const Node* twin = may_merge(*node) ? find_or_enter(*node) : nullptr;
+      if (twin && session_.may_step()) merge(*node, *twin);
     }
-    for (const Node* node : graph.nodes()) {
+    for (const Node* node : graph.owners()) {
       for (Graph* subgraph : node->subgraphs()) merge_in(*subgraph);
     }
     scopes_.pop_back();
   }
 
  private:
-  struct Entry {
-    const Node* node = nullptr;
-    std::vector<uint32_t> operands;
-  };
-  using Table = std::unordered_multimap<size_t, Entry>;
+  /// By hash. A node whose hash is taken by an unlike one has the next number that is free.
+  using Table = FlatTable<size_t, const Node*>;
 
   /// Equal values have one number, which is never 0.
   uint32_t number_of(const Value& value) {
     if (!value.constant || value.constant->byte_size() > kComparedBytes) return value.id + 1;
     uint32_t& number = numbers_[value.id];
     if (number == 0) {
-      const Value* first = small_constants_.try_emplace(hash_of_all(*value.constant), &value).first->second;
+      const Value*& first = small_constants_[hash_of_all(*value.constant)];
+      if (!first) first = &value;
       number = (are_identical(*first->constant, *value.constant) ? first->id : value.id) + 1;
     }
     return number;
@@ -100,13 +92,17 @@ class Merger {
     return operands;
   }
 
-  const Node* find_twin(size_t hash, const Entry& entry) const {
+  const Node* find_or_enter(const Node& node) {
+    const std::vector<uint32_t> operands = operands_of(node);
+    const size_t seed = mix_hash(static_cast<size_t>(node.op), hash_of_attributes(node));
+    const size_t hash = std::ranges::fold_left(operands, seed, mix_hash);
+    size_t key = hash;
     for (const Table& table : scopes_) {
-      for (auto [at, end] = table.equal_range(hash); at != end; ++at) {
-        const Entry& known = at->second;
-        if (known.operands == entry.operands && stands_in_for(*known.node, *entry.node)) return known.node;
+      for (key = hash; const auto* known = table.find(key); ++key) {
+        if (operands_of(**known) == operands && stands_in_for(**known, node)) return *known;
       }
     }
+    scopes_.back()[key] = &node;
     return nullptr;
   }
 
@@ -121,7 +117,7 @@ class Merger {
   Session& session_;
   std::vector<Table> scopes_;
   std::vector<uint32_t> numbers_;  // By value id.
-  std::unordered_map<size_t, const Value*> small_constants_;
+  FlatTable<size_t, const Value*> small_constants_;
 };
 
 }  // namespace

@@ -25,8 +25,7 @@ using Tensors = std::vector<TensorPtr>;
 int64_t bytes_of(const Value& value) { return static_cast<int64_t>(value.constant->byte_size()); }
 
 bool may_fold(const Node& node) {
-  // Constants in a branch that cannot run would show that to a runtime, which then rejects the whole model.
-  if (node.graph->owner && node.graph->always_fails) return false;
+  if (must_hide_failure(*node.graph)) return false;
   return node.op < Op::Other && !node.kept && !node.contradictory && !is_quantization(node);
 }
 

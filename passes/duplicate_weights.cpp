@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <unordered_map>
 
 #include "lib/eval/equality.h"
+#include "lib/flat_table.h"
 #include "passes/duplicates.h"
 #include "patterns/guards.h"
 
@@ -39,14 +39,24 @@ Constants shareable_constants(Model& model) {
 
 /// The sets of two or more that agree in `hash`, in their order.
 std::vector<Constants> alike_in(size_t (*hash)(const Tensor&), const Constants& constants) {
+  struct Place {
+    size_t members = 0;
+    size_t set = 0;  // Counted from 1.
+  };
+  std::vector<size_t> hashes;
+  FlatTable<size_t, Place> places;
+  places.reserve(constants.size());
+  for (const Value* value : constants) ++places[hashes.emplace_back(hash(*value->constant))].members;
   std::vector<Constants> sets;
-  std::unordered_map<size_t, size_t> places;
-  for (Value* value : constants) {
-    const auto [place, is_new] = places.try_emplace(hash(*value->constant), sets.size());
-    if (is_new) sets.emplace_back();
-    sets[place->second].push_back(value);
+  for (size_t index = 0; index < constants.size(); ++index) {
+    Place& place = places[hashes[index]];
+    if (place.members < 2) continue;
+    if (place.set == 0) {
+      sets.emplace_back();
+      place.set = sets.size();
+    }
+    sets[place.set - 1].push_back(constants[index]);
   }
-  std::erase_if(sets, [](const Constants& set) { return set.size() < 2; });
   return sets;
 }
 

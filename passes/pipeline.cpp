@@ -6,6 +6,7 @@
 
 #include "lib/io/functions.h"
 #include "lib/io/model_file.h"
+#include "lib/io/outputs.h"
 #include "passes/dead_code.h"
 #include "passes/passes.h"
 #include "patterns/driver.h"
@@ -84,6 +85,7 @@ void slim(Session& session) {
   std::vector<Contradiction> contradictions;
   for (bool changed = true; changed;) {
     session.model.forget_inference();
+    settle_outputs(session.model);
     changed = false;
     while (run_round(session, contradictions)) changed = true;
   }

@@ -62,6 +62,8 @@ std::vector<TensorPtr> by_output(const Node& node, const Results& results) {
 }  // namespace
 
 bool suits_runtime(const Node& node) {
+  // Native code takes all that is well defined. The runtime reads past a tensor that it wraps more than once.
+  if (node.op == Op::Pad && node.string_or("mode", "constant") != "constant") return false;
   const auto is_moderate = [](Dim count) { return provably_positive(count) && provably_le(count, kMaxFoldElements); };
   for (size_t index = 0; index < node.inputs().size(); ++index) {
     const Value* input = node.input(index);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "patterns/guards.h"
+
 namespace onnxslim {
 namespace {
 
 bool may_rewrite(const Node& node) {
-  bool is_free = !node.kept && !node.contradictory;
+  bool is_free = !node.kept && !node.contradictory && !must_hide_failure(*node.graph);
   for (const Graph* subgraph : node.subgraphs()) {
     for_each_node(*subgraph, [&](const Node& inner) { is_free = is_free && !inner.kept; });
   }
@@ -18,7 +20,7 @@ bool may_rewrite(const Node& node) {
 void rewrite_control_flow(Session& session, const std::function<void(Node&)>& rewrite) {
   std::vector<Node*> owners;  // Outer ones first.
   for_each_graph(session.model.graph(), [&](Graph& graph) {
-    if (std::ranges::none_of(graph.nodes(), is_control_flow)) return;
+    if (std::ranges::none_of(graph.owners(), is_control_flow)) return;
     std::ranges::copy_if(graph.sorted_nodes(), std::back_inserter(owners), is_control_flow);
   });
   const uint64_t steps_before = session.journal.steps;

@@ -7,6 +7,7 @@
 
 #include "lib/dim/dim_table.h"
 #include "patterns/admission.h"
+#include "patterns/guards.h"
 #include "patterns/pattern.h"
 
 namespace onnxslim {
@@ -34,6 +35,7 @@ std::vector<const Pattern*> patterns_of(const Session& session) {
 Verdict attempt(const Pattern& pattern, Node& root, Patch& patch) {
   if (root.kept) return refuse("the node is kept on request");
   if (root.contradictory) return refuse("the node cannot accept its inputs");
+  if (must_hide_failure(*root.graph)) return refuse("its subgraph fails whenever it runs");
   const Verdict matched = pattern.match(root, patch);
   return matched.accepted() ? admit(patch) : matched;
 }
@@ -58,7 +60,8 @@ class Driver {
         if (touched->graph == &graph) enqueue(*touched);
       }
     }
-    for (const Node* node : graph.sorted_nodes()) {
+    graph.sorted_nodes();
+    for (const Node* node : graph.owners()) {
       if (node->graph == nullptr || node->contradictory) continue;
       for (Graph* subgraph : node->subgraphs()) rewrite(*subgraph);
     }

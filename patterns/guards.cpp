@@ -60,6 +60,10 @@ bool is_deterministic(const Node& node) {
   return !is_or_holds(node, [](const Node& part) { return is_random(part) || is_unknown_itself(part); });
 }
 
+bool must_hide_failure(const Graph& graph) {
+  return graph.owner && (graph.always_fails || must_hide_failure(*graph.parent()));
+}
+
 bool crashes_in_float16(const Node& maker, const Node& reader) {
   if (maker.op != Op::Transpose || reader.op != Op::MatMul) return false;
   const Ints perm = transpose_perm(maker).value_or(Ints());

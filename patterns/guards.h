@@ -25,4 +25,8 @@ bool is_deterministic(const Node& node);
 /// if a MatMul with an operand of another rank reads it.
 bool crashes_in_float16(const Node& maker, const Node& reader);
 
+/// Whether it is, or lies in, a subgraph that fails whenever it runs. A simpler form might show that to a runtime,
+/// which would then refuse to load the model, even for inputs that never get there.
+bool must_hide_failure(const Graph& graph);
+
 }  // namespace onnxslim

@@ -75,8 +75,7 @@ bool scales_query_or_key(const Node& node) {
   if ((node.op != Op::Mul && node.op != Op::Div) || (!scalar_operand(node, 0) && !scalar_operand(node, 1)))
     return false;
   const Node* next = node.output()->only_reader();
-  for (int step = 0; step < 4 && next && (next->op == Op::Transpose || info_of(next->op).kind == OpKind::View);
-       ++step) {
+  for (int step = 0; step < 4 && next && (next->op == Op::Transpose || is_view(*next)); ++step) {
     next = next->output()->only_reader();
   }
   return next && makes_attention_scores(*next);
@@ -94,7 +93,7 @@ bool is_in_bert_mask(const Node& node) {
   const Node* second = made_by(cast ? cast->input(0) : sub->input(1), Op::Unsqueeze);
   const Node* first = second ? made_by(second->input(0), Op::Unsqueeze) : nullptr;
   const bool is_part = &node == mul || &node == sub || &node == cast || &node == second || &node == first;
-  return first && is_part && is_inside_attention(*mul->output()->uses().front().node);
+  return first && is_part && is_inside_attention(*mul->output()->first_reader());
 }
 
 }  // namespace

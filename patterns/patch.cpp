@@ -1,6 +1,7 @@
 #include "patterns/patch.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -17,6 +18,15 @@ namespace {
 using Replacements = std::vector<std::pair<Value*, Value*>>;
 
 bool is_staged(const Node* node) { return node && node->graph == nullptr; }
+
+// These four broadcast only from opset 8.
+bool needs_missing_broadcast(const Node& node, int opset) {
+  if (opset >= 8 || (node.op != Op::Max && node.op != Op::Mean && node.op != Op::Min && node.op != Op::Sum))
+    return false;
+  return std::ranges::any_of(node.inputs() | std::views::drop(1), [&](const Value* input) {
+    return !input->shape() || input->type.shape != node.input(0)->type.shape;
+  });
+}
 
 // The staged nodes that the replacements need, in the order in which they were made.
 std::vector<Node*> needed_nodes(const Replacements& replacements) {
@@ -163,7 +173,7 @@ Values Patch::add_like(const Node& node, Values inputs, Attributes attributes) {
 }
 
 Values Patch::stage(Node& node) {
-  broken_ = broken_ || !infer_node(session_.model, node);
+  broken_ = broken_ || !infer_node(session_.model, node) || needs_missing_broadcast(node, opset());
   const auto results = broken_ || is_quantization(node) ? std::nullopt : evaluate(node);
   if (!results) return node.outputs;
   Values constants;

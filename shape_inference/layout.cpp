@@ -43,6 +43,8 @@ void reshape(Context& context) {
   const std::optional<Shape> target = list_in(context, 1);
   if (!target) return set_view(context, std::nullopt);
   if (std::ranges::count(*target, Dim(-1)) > 1) context.contradiction("the target has -1 twice");
+  if (std::ranges::any_of(*target, [](Dim entry) { return provably_lt(entry, -1); }))
+    context.contradiction("the target has an entry below -1");
   Shape shape(target->size());
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) shape[axis] = size_for_entry(context, *target, axis);
 

@@ -69,11 +69,13 @@ TensorPtr pad_with_fill(const TensorPtr& tensor, int64_t axis, int64_t before, i
 
 TensorPtr pad_from_inside(const TensorPtr& tensor, int64_t axis, int64_t before, int64_t after, std::string_view mode) {
   const int64_t size = tensor->dims[axis];
-  require(size > 0 && (mode == "edge" || (mode == "reflect" && std::max(before, after) < size)));
+  const int64_t widest = std::max(before, after);
+  require(size > 0 && (mode == "edge" || (mode == "reflect" && widest < size) || (mode == "wrap" && widest <= size)));
   Ints indices = counting(before + size + after);
   for (int64_t& index : indices) {
     const int64_t nearest = std::clamp<int64_t>(index - before, 0, size - 1);
-    index = mode == "edge" ? nearest : (2 * nearest) - (index - before);
+    const int64_t mirrored = (2 * nearest) - (index - before);
+    index = mode == "wrap" ? (index - before + size) % size : (mode == "edge" ? nearest : mirrored);
   }
   return gathered(tensor, axis, std::move(indices));
 }

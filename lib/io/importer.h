@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lib/flat_table.h"
 #include "lib/io/functions.h"
-#include "lib/io/name_table.h"
 #include "lib/io/wire.h"
 
 namespace onnxslim::io {
@@ -32,7 +32,7 @@ struct Scope {
   Graph& graph;
   const Scope* outer = nullptr;
   const Call* call = nullptr;
-  NameTable<Value*> values;                              // Null for an input that a call leaves out.
+  FlatTable<std::string_view, Value*> values;            // Null for an input that a call leaves out.
   std::unordered_map<std::string_view, Value*> results;  // The call's outputs, until the body's nodes define them.
 
   Value* define(std::string_view name);

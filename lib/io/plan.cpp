@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "lib/error.h"
-#include "lib/io/name_table.h"
+#include "lib/io/outputs.h"
 
 namespace onnxslim {
 namespace {
-
-constexpr uint64_t kMaxCopiedBytes = 1024;
 
 /// The first to ask for a name gets it. The others get it with a number, once all have asked.
 class Names {
@@ -22,7 +20,7 @@ class Names {
   }
 
   void number_the_rest() {
-    io::NameTable<int> last_numbers;
+    FlatTable<std::string_view, int> last_numbers;
     for (std::string_view* slot : waiting_) {
       int& number = last_numbers[*slot];
       std::string& name = store_.emplace_back();
@@ -35,7 +33,7 @@ class Names {
 
  private:
   std::deque<std::string>& store_;
-  io::NameTable<bool> taken_;
+  FlatTable<std::string_view, bool> taken_;
   std::vector<std::string_view*> waiting_;
 };
 
@@ -94,15 +92,15 @@ void Plan::add_graph(Graph& graph) {
 void Plan::note_reads(const std::vector<Value*>& values) {
   for (const Value* value : values) {
     if (value == nullptr || !value->constant) continue;
-    const auto home = homes_.try_emplace(value, value->graph).first;
-    if (!std::ranges::contains(open_graphs_, home->second) || (main_ && main_->model->ir_version < 4))
-      home->second = main_;
+    auto [home, is_new] = homes_.insert(value);
+    if (is_new) home.graph = value->graph;
+    if (!std::ranges::contains(open_graphs_, home.graph) || (main_ && main_->model->ir_version < 4)) home.graph = main_;
   }
 }
 
 void Plan::list_constants(const std::vector<Value*>& values) {
   for (const Value* value : values) {
-    if (value && value->constant && listed_.insert(value).second) constants_.push_back(value);
+    if (value && value->constant && !std::exchange(homes_[value].is_listed, true)) constants_.push_back(value);
   }
 }
 
@@ -118,14 +116,14 @@ void Plan::place_constants() {
   }
   for (const Value* constant : constants_) {
     if (copies.contains(constant) && copies[constant] == constant->uses().size()) continue;
-    if (const Graph* home = homes_[constant]) graphs_[indices_[home]].constants.push_back(constant);
+    if (const Graph* home = homes_[constant].graph) graphs_[indices_[home]].constants.push_back(constant);
   }
 }
 
 void Plan::plan_outputs(GraphPlan& plan) {
   const Graph& graph = *plan.graph;
   std::unordered_map<const Value*, std::string_view> named;
-  io::NameTable<const Value*> listed;
+  FlatTable<std::string_view, const Value*> listed;
   for (const GraphInput& input : graph.inputs) named[input.value] = input.port.name;
   for (size_t index = 0; index < graph.outputs().size(); ++index) {
     const Value* value = graph.outputs()[index];
@@ -134,14 +132,12 @@ void Plan::plan_outputs(GraphPlan& plan) {
       plan.outputs.push_back({.form = OutputForm::Repeat, .name = port});
       continue;
     }
-    const bool is_own = (value->constant ? homes_[value] : value->graph) == &graph;
-    const bool can_copy =
-        value->constant && value->constant->byte_size() <= kMaxCopiedBytes && graph.model->ir_version >= 4;
+    const bool is_own = (value->constant ? homes_[value].graph : value->graph) == &graph;
     const auto [first, is_first] = named.try_emplace(value, port);
     const bool is_direct = is_own && (is_first || (first->second == port && !port.empty()));
-    plan.outputs.push_back({.form = is_direct  ? OutputForm::Direct
-                                    : can_copy ? OutputForm::Copy
-                                               : OutputForm::Identity});
+    plan.outputs.push_back({.form = is_direct                  ? OutputForm::Direct
+                                    : is_worth_copying(*value) ? OutputForm::Copy
+                                                               : OutputForm::Identity});
   }
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include "lib/flat_table.h"
 #include "lib/ir/model.h"
 
 namespace onnxslim {
@@ -46,6 +46,11 @@ class Plan {
   static std::string id_name(const Value& value) { return "v" + std::to_string(value.id); }
 
  private:
+  struct Home {
+    const Graph* graph = nullptr;
+    bool is_listed = false;
+  };
+
   void add_graph(Graph& graph);
   void note_reads(const std::vector<Value*>& values);
   void list_constants(const std::vector<Value*>& values);
@@ -58,8 +63,7 @@ class Plan {
   std::unordered_map<const Graph*, size_t> indices_;
   std::vector<const Graph*> open_graphs_;
   std::vector<const Value*> constants_;
-  std::unordered_set<const Value*> listed_;
-  std::unordered_map<const Value*, const Graph*> homes_;
+  FlatTable<const Value*, Home> homes_;
   std::vector<std::string_view> names_;  // By value id.
   mutable std::deque<std::string> made_names_;
 };

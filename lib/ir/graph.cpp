@@ -1,6 +1,8 @@
 #include "lib/ir/graph.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "lib/error.h"
 #include "lib/ir/model.h"
@@ -81,11 +83,14 @@ void Graph::insert(Node& node, uint32_t position) {
   }
   for (Graph* subgraph : node.subgraphs()) subgraph->owner = &node;
   nodes_.push_back(&node);
+  if (!node.subgraphs().empty()) owners_.push_back(&node);
+  doubt_order();
 }
 
 void Graph::detach(Node& node) {
   for (size_t index = 0; index < node.inputs().size(); ++index) node.unlink(index);
   if (node.graph == this) node.graph = nullptr;
+  is_sorted_ = false;
 }
 
 void Graph::erase(Node& node) {
@@ -97,21 +102,36 @@ void Graph::erase(Node& node) {
   }
 }
 
-std::vector<Node*> Graph::nodes() const {
-  std::vector<Node*> present;
-  present.reserve(nodes_.size());
-  std::ranges::copy_if(nodes_, std::back_inserter(present), [&](const Node* node) { return node->graph == this; });
+void Graph::doubt_order() {
+  for (Graph* graph = this; graph; graph = graph->parent()) graph->is_sorted_ = false;
+}
+
+std::vector<Node*> Graph::still_here(const std::vector<Node*>& listed) const {
+  std::vector<Node*> present = listed;
+  if (!is_sorted_) std::erase_if(present, [&](const Node* node) { return node->graph != this; });
   return present;
 }
 
+std::vector<Node*> Graph::nodes() const { return still_here(nodes_); }
+
+std::vector<Node*> Graph::owners() const { return still_here(owners_); }
+
 std::vector<Node*> Graph::sorted_nodes() {
-  std::vector<Node*> wished = nodes();
-  if (!std::ranges::is_sorted(wished, {}, &Node::position)) std::ranges::stable_sort(wished, {}, &Node::position);
-  for (Node* node : wished) node->position = kUnvisited;
+  if (is_sorted_) return nodes_;
+  std::vector<std::pair<uint32_t, Node*>> wished;
+  wished.reserve(nodes_.size());
+  owners_ = owners();
+  for (Node* node : nodes_) {
+    if (node->graph == this) wished.emplace_back(std::exchange(node->position, kUnvisited), node);
+  }
+  const auto position = &std::pair<uint32_t, Node*>::first;
+  if (!std::ranges::is_sorted(wished, {}, position)) std::ranges::stable_sort(wished, {}, position);
   nodes_.clear();
   std::vector<Node*> stack;
-  for (Node* node : wished) place_after_producers(*node, stack, nodes_);
+  for (Node* node : wished | std::views::values) place_after_producers(*node, stack, nodes_);
+  std::ranges::sort(owners_, {}, &Node::position);
   output_node->position = static_cast<uint32_t>(nodes_.size());
+  is_sorted_ = true;
   return nodes_;
 }
 
@@ -123,7 +143,7 @@ std::vector<Value*> captured_values(const Node& node) {
 
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {
   visit(graph);
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : graph.owners()) {
     for (Graph* subgraph : node->subgraphs()) for_each_graph(*subgraph, visit);
   }
 }

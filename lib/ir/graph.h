@@ -65,9 +65,19 @@ class Graph {
   std::vector<Node*> sorted_nodes();
   /// The nodes in no particular order.
   std::vector<Node*> nodes() const;
+  /// Those of nodes() that have subgraphs.
+  std::vector<Node*> owners() const;
 
  private:
-  std::vector<Node*> nodes_;  // With those that have left, until the next sort.
+  friend class Node;
+  /// Also that of the graphs around it, whose nodes must follow what their subgraphs read.
+  void doubt_order();
+  std::vector<Node*> still_here(const std::vector<Node*>& listed) const;
+
+  // Both keep the nodes that have left, until the next sort.
+  std::vector<Node*> nodes_;
+  std::vector<Node*> owners_;
+  bool is_sorted_ = false;  // Most walks follow no change, and a large graph is slow to visit.
 };
 
 /// Values of enclosing graphs that the node's subgraphs read, with repeats.

@@ -2,12 +2,19 @@
 
 #include <algorithm>
 
+#include "lib/ir/graph.h"
+
 namespace onnxslim {
 
 Node* Value::only_reader() const {
   if (uses_.empty()) return nullptr;
   Node* first = uses_.front().node;
   return std::ranges::all_of(uses_, [&](const Use& use) { return use.node == first; }) ? first : nullptr;
+}
+
+Node* Value::first_reader() const {
+  const auto first = std::ranges::min_element(uses_, {}, [](const Use& use) { return use.node->position; });
+  return first == uses_.end() ? nullptr : first->node;
 }
 
 bool Value::is_graph_output() const {
@@ -30,6 +37,7 @@ void remove_attribute(Attributes& attributes, std::string_view name) {
 void Node::link(size_t index) {
   Value* value = inputs_[index];
   if (value == nullptr || graph == nullptr) return;
+  if (value->producer) graph->doubt_order();
   use_slots_.resize(inputs_.size());
   use_slots_[index] = static_cast<uint32_t>(value->uses_.size());
   value->uses_.push_back({.node = this, .index = static_cast<uint32_t>(index)});
@@ -86,6 +94,7 @@ Graph* Node::subgraph(std::string_view attribute_name) const {
 
 std::vector<Graph*> Node::subgraphs() const {
   std::vector<Graph*> found;
+  if (op != Op::If && op != Op::Loop && op != Op::Scan && op != Op::SequenceMap && op != Op::Other) return found;
   for (const Attribute& attribute : attributes) {
     if (const auto* one = std::get_if<Graph*>(&attribute.value)) found.push_back(*one);
     if (const auto* many = std::get_if<std::vector<Graph*>>(&attribute.value)) found.append_range(*many);

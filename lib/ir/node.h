@@ -39,6 +39,8 @@ class Value {
   const std::vector<Use>& uses() const { return uses_; }
   /// The one node that reads it, once or several times, or null.
   Node* only_reader() const;
+  /// The reader at the lowest position, or null. Unlike the order of uses(), that is the same in every run.
+  Node* first_reader() const;
   bool is_graph_output() const;
 
   DType dtype() const { return type.dtype; }
@@ -73,20 +75,23 @@ void set_attribute(Attributes& attributes, std::string_view name, AttributeValue
 void remove_attribute(Attributes& attributes, std::string_view name);
 
 class Node {
+  // A walk over a large graph waits for memory, so the members that most walks read come first and together.
+  std::vector<Value*> inputs_;
+
  public:
   uint32_t id = 0;  // Dense within the model, so it can index a vector.
   /// A standard operator has its first `min_inputs` inputs (Loop and Scan aside) and its first output (RNNs aside).
   Op op = Op::Other;
+  bool contradictory = false;   // Inference found that it cannot accept its inputs, so it is left alone.
+  bool kept = false;            // The user protects it, or asked for it to be written out like this.
+  uint32_t position = 0;        // Its index after sorted_nodes(); a new node takes that of the one it replaces.
+  Graph* graph = nullptr;       // Null while staged, and once erased.
+  std::vector<Value*> outputs;  // Null where an optional one is left out.
   std::string type;
   std::string domain;  // Empty for the default domain.
   std::string name;
   Attributes attributes;
-  std::string extra;            // The NodeProto's other fields, serialized: doc string, metadata, overload.
-  std::vector<Value*> outputs;  // Null where an optional one is left out.
-  Graph* graph = nullptr;       // Null while staged, and once erased.
-  uint32_t position = 0;        // Its index after sorted_nodes(); a new node takes that of the one it replaces.
-  bool contradictory = false;   // Inference found that it cannot accept its inputs, so it is left alone.
-  bool kept = false;            // The user protects it, or asked for it to be written out like this.
+  std::string extra;  // The NodeProto's other fields, serialized: doc string, metadata, overload.
 
   /// Null where an optional one is left out.
   const std::vector<Value*>& inputs() const { return inputs_; }
@@ -118,9 +123,10 @@ class Node {
   void link(size_t index);
   void unlink(size_t index);
 
-  std::vector<Value*> inputs_;
   std::vector<uint32_t> use_slots_;  // Where each input lists this use, so that unlinking takes constant time.
 };
+
+inline bool is_view(const Node& node) { return info_of(node.op).kind == OpKind::View; }
 
 /// Makes every reader of `old` read `replacement`.
 void replace_all_uses(Value& old, Value& replacement);

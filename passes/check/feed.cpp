@@ -27,7 +27,7 @@ bool passes_elements_on(const Use& use) {
       {Op::Cast, Op::Identity, Op::Slice, Op::Split, Op::Expand, Op::Tile, Op::Transpose, Op::Gather, Op::Pad});
   const Op op = use.node->op;
   if (op == Op::Concat || (op == Op::Where && use.index > 0)) return true;
-  return use.index == 0 && (info_of(op).kind == OpKind::View || std::ranges::contains(kFromFirstInput, op));
+  return use.index == 0 && (is_view(*use.node) || std::ranges::contains(kFromFirstInput, op));
 }
 
 std::optional<int64_t> table_size(const Use& use) {

@@ -49,7 +49,7 @@ int64_t ShapePlan::cost_of(const Node& node) const {
   // Measuring a tensor keeps its maker alive, and keeps that from being fused with what follows.
   const auto is_measurement = [](const Use& use) { return measures(*use.node); };
   const bool is_only_measured = std::ranges::all_of(node.input(0)->uses(), is_measurement);
-  const bool is_layout = measured->op == Op::Transpose || info_of(measured->op).kind == OpKind::View;
+  const bool is_layout = measured->op == Op::Transpose || is_view(*measured);
   const int64_t nodes_held = is_only_measured ? 2 : static_cast<int64_t>(is_layout);
   return (kNodeCost * (1 + nodes_held)) + measured->position + 1;
 }

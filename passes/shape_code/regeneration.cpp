@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "lib/dim/dim_table.h"
 #include "lib/ops/views.h"
 #include "passes/shape_code/generator.h"
+#include "patterns/guards.h"
 
 namespace onnxslim {
 namespace {
@@ -80,7 +83,7 @@ class Regeneration {
       Values views{node.input(0)};
       for (const Node* maker = views.back()->producer; maker && views.size() <= kMaxViews;
            maker = views.back()->producer) {
-        if (maker->op != Op::Transpose && info_of(maker->op).kind != OpKind::View) break;
+        if (maker->op != Op::Transpose && !is_view(*maker)) break;
         views.push_back(maker->input(0));
       }
       for (Value* view : views | std::views::reverse) {
@@ -104,8 +107,11 @@ class Regeneration {
         for (const Shape& target : others) options.push_back(generator_.list(target));
       }
       Value* best = plan_.cheapest(options);
-      // A value that two outputs share is written with an Identity, which saves nothing.
-      if (&reader == graph_.output_node && (best->is_graph_output() || !returned_.insert(best).second)) best = old;
+      // Two outputs that come to share a value need an Identity, which saves nothing.
+      const auto takes_another = [&] {
+        return best->is_graph_output() || returned_.try_emplace(best, old).first->second != old;
+      };
+      if (&reader == graph_.output_node && takes_another()) best = old;
       plan_.choose(best, reader.position);
       if (best != old) rewirings_.emplace_back(Use{.node = &reader, .index = index}, best);
     }
@@ -126,16 +132,16 @@ class Regeneration {
   ShapePlan plan_;
   Generator generator_;
   std::unordered_set<const Value*> offered_;
-  std::unordered_set<const Value*> returned_;
+  std::unordered_map<const Value*, const Value*> returned_;  // What each new output replaces.
   std::vector<std::pair<Use, Value*>> rewirings_;
 };
 
 void regenerate(Session& session, Graph& graph) {
   const DimTable::Scope scope(session.model.dims(), graph.id);
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : graph.owners()) {
     for (Graph* subgraph : node->subgraphs()) regenerate(session, *subgraph);
   }
-  if (session.may_step()) Regeneration(graph).run(session);
+  if (session.may_step() && !must_hide_failure(graph)) Regeneration(graph).run(session);
 }
 
 }  // namespace

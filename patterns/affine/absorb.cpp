@@ -101,7 +101,7 @@ class Absorber {
       return perm ? through_input(node, 0, {map.is_uniform() ? map.axis : (*perm)[map.axis], map.scale, map.shift})
                   : nullptr;
     }
-    if (info_of(node.op).kind == OpKind::View) {
+    if (is_view(node)) {
       const auto before =
           node.input(0)->shape() ? before_view(map, *node.input(0)->shape(), *node.output()->shape()) : std::nullopt;
       return before ? through_input(node, 0, *before) : nullptr;
@@ -206,8 +206,7 @@ class Absorber {
 bool may_absorb(const Value* x) {
   const Node* node = x->producer;
   if (!node || node->contradictory || !x->shape()) return false;
-  return std::ranges::contains(kWeighted, node->op) || std::ranges::contains(kPassing, node->op) ||
-         info_of(node->op).kind == OpKind::View;
+  return std::ranges::contains(kWeighted, node->op) || std::ranges::contains(kPassing, node->op) || is_view(*node);
 }
 
 Value* absorb(Patch& patch, Value* x, const Affine& map) { return Absorber(patch).run(x, map); }

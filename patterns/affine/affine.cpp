@@ -159,7 +159,7 @@ bool must_stay_exact(const Value* result) {
       const Node& reader = *use.node;
       if (std::ranges::contains(kSteps, reader.op) || (reader.op == Op::Cast && !is_float(reader.output()->dtype())))
         return true;
-      if (is_elementwise(reader.op) || info_of(reader.op).kind == OpKind::View) later.push_back(reader.output());
+      if (is_elementwise(reader.op) || is_view(reader)) later.push_back(reader.output());
     }
   }
   return false;

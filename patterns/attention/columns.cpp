@@ -52,7 +52,7 @@ bool follow(Strided& place, const Value& result) {
     for (size_t axis = 0; perm && axis < perm->size(); ++axis) place.strides[axis] = before[(*perm)[axis]];
     return perm.has_value();
   }
-  if (info_of(node.op).kind == OpKind::View) {
+  if (is_view(node)) {
     const auto strides = viewed_strides(from, place.strides, *result.shape());
     place.strides = strides.value_or(Shape());
     return strides.has_value();
@@ -88,7 +88,7 @@ std::optional<Columns> columns_of(Value* heads) {
   Values path{heads};
   for (const Node* node = heads->producer; node && path.size() < kLongestPath; node = path.back()->producer) {
     const bool moves_data = node->op == Op::Transpose || node->op == Op::Split || node->op == Op::Slice ||
-                            node->op == Op::Gather || info_of(node->op).kind == OpKind::View;
+                            node->op == Op::Gather || is_view(*node);
     if (!moves_data || node->contradictory || !node->input(0)->shape()) break;
     path.push_back(node->input(0));
   }

@@ -50,7 +50,7 @@ class Scoring {
     const Shape* shape = node.output()->shape();
     if (!shape || shape->size() < 2 || !std::ranges::equal(std::span(*shape).last(2), std::span(frame_).last(2)))
       return false;
-    if (info_of(node.op).kind == OpKind::View) return true;
+    if (is_view(node)) return true;
     if (scores->type.shape != *shape || !is_float_or_half(node.output())) return false;
     if (node.op == Op::Softmax) {
       softmax_in_float = scores->dtype() != query->dtype();

@@ -10,9 +10,7 @@ namespace {
 
 constexpr size_t kMaxSteps = 12;
 
-bool only_passes_on(const Node& node) {
-  return info_of(node.op).kind == OpKind::View || node.op == Op::Cast || node.op == Op::Identity;
-}
+bool only_passes_on(const Node& node) { return is_view(node) || node.op == Op::Cast || node.op == Op::Identity; }
 
 // The inputs through which a node before the Softmax may get the scores.
 std::vector<size_t> score_inputs(const Node& node) {
@@ -46,7 +44,8 @@ std::optional<AttentionMatch> attention_after(const Node& node) {
     const Value* result = next->output();
     if (!result || result->uses().empty() || result->uses().size() > 2) break;
     const auto& uses = result->uses();
-    next = uses.front().node->op == Op::IsNaN ? uses.back().node : uses.front().node;
+    next = result->first_reader();
+    if (next->op == Op::IsNaN) next = uses.front().node == next ? uses.back().node : uses.front().node;
     if (next->op == Op::MatMul) return match_attention(*next);
   }
   return std::nullopt;

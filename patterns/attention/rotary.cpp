@@ -45,8 +45,7 @@ bool has_equal_halves(const Value* table, int depth = 0) {
   if (!source || source->rank() < 1 || source->shape()->back() != table->shape()->back()) return false;
   const auto slices = node->op == Op::Slice ? slice_axes(*node) : std::nullopt;
   const auto perm = node->op == Op::Transpose ? transpose_perm(*node) : std::nullopt;
-  const bool keeps_rows = info_of(node->op).kind == OpKind::View || node->op == Op::Expand ||
-                          (perm && perm->back() == last) ||
+  const bool keeps_rows = is_view(*node) || node->op == Op::Expand || (perm && perm->back() == last) ||
                           (slices && !std::ranges::contains(*slices, last, &SliceAxis::axis)) ||
                           (node->op == Op::Gather && axis_of(*node, 0).value_or(source->rank()) < source->rank() - 1);
   return keeps_rows && repeats(source);

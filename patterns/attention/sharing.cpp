@@ -33,7 +33,7 @@ Verdict group_queries(Node& root, Patch& patch) {
   if (!query || repeats > 64) return refuse("no constant target groups the queries");
   Value* scores = patch.add(Op::MatMul, {query, swap_last_axes(patch, key)});
   for (const auto& [node, carrier] : match->steps) {
-    if (node->output()->type.shape != match->scores->output()->type.shape || info_of(node->op).kind == OpKind::View ||
+    if (node->output()->type.shape != match->scores->output()->type.shape || is_view(*node) ||
         (node->op == Op::Softmax && axis_of(*node, patch.opset() < 13 ? 1 : -1) != 3)) {
       return refuse("the scores change their shape");
     }

@@ -15,9 +15,7 @@ bool may_introduce(const Patch& patch, Op op) {
 
 Value* view_as(Patch& patch, Value* x, const Shape& shape) {
   if (!x || x->type.shape == shape) return x;
-  Value* direct = x->producer && info_of(x->producer->op).kind == OpKind::View
-                      ? patch.reshape(x->producer->input(0), shape)
-                      : nullptr;
+  Value* direct = x->producer && is_view(*x->producer) ? patch.reshape(x->producer->input(0), shape) : nullptr;
   return direct ? direct : patch.reshape(x, shape);
 }
 

@@ -117,7 +117,7 @@ std::optional<Sibling> sibling_in(const Node& node, const Piece& model) {
   }
   Sibling sibling{.first = piece->first.offset(), .count = piece->count.offset(), .result = node.output()};
   const Node* view = node.output()->rank() < model.x->rank() ? node.output()->only_reader() : nullptr;
-  if (view && info_of(view->op).kind == OpKind::View && view->graph == node.graph && view->input(0) == node.output() &&
+  if (view && is_view(*view) && view->graph == node.graph && view->input(0) == node.output() &&
       view->output()->shape()) {
     sibling.result = view->output();
   }

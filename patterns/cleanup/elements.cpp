@@ -12,10 +12,10 @@ namespace {
 /// How far to look up a chain, so that a long one does not take quadratic time.
 constexpr int kMostSteps = 8;
 
-bool is_view(const Node* node) { return node && !node->contradictory && info_of(node->op).kind == OpKind::View; }
+bool is_sound_view(const Node* node) { return node && !node->contradictory && is_view(*node); }
 
 bool only_rearranges(const Node& node) {
-  return is_view(&node) || node.op == Op::Expand || node.op == Op::Gather || node.op == Op::GatherElements ||
+  return is_sound_view(&node) || node.op == Op::Expand || node.op == Op::Gather || node.op == Op::GatherElements ||
          node.op == Op::GatherND || node.op == Op::Slice || node.op == Op::Split || node.op == Op::Tile ||
          node.op == Op::Transpose;
 }
@@ -52,7 +52,7 @@ std::optional<double> fill_of(const Value* value) {
 }
 
 bool is_ramp(const Value* value) {
-  for (int step = 0; step < kMostSteps && is_view(value->producer); ++step) value = value->producer->input(0);
+  for (int step = 0; step < kMostSteps && is_sound_view(value->producer); ++step) value = value->producer->input(0);
   if (value->constant) return counts_from_zero(*value->constant);
   const Node* range = made_by(value, Op::Range);
   return range && is_integer(value->dtype()) && scalar_in(range->input(0)) == 0 && scalar_in(range->input(2)) == 1;

@@ -9,8 +9,6 @@
 // Chains of Transposes and views, and the cheapest way to spell one.
 namespace onnxslim {
 
-inline bool is_view(const Node& node) { return info_of(node.op).kind == OpKind::View; }
-
 /// The Transpose or view that makes `value`, if the shapes on both its sides are known.
 Node* layout_maker(const Value* value);
 
