@@ -13,8 +13,13 @@ target_include_directories(custom-op SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 set_target_properties(custom-op PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(unit-tests custom-op)
 
+add_library(probe SHARED fuzz/probe/probe.cpp)
+target_include_directories(probe PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(probe SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+set_source_files_properties(fuzz/watch.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_PROBE="$<TARGET_FILE:probe>")
+
 add_executable(fuzz-rewrites ${fuzz_sources} support/agreement.cpp support/text_case.cpp)
-target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps onnxslim_libonnx)
+target_link_libraries(fuzz-rewrites PRIVATE onnxslim_apps onnxslim_libonnx probe)
 set_source_files_properties(unit/signatures_test.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSLIM_SOURCE="${PROJECT_SOURCE_DIR}")
 
 add_library(faults MODULE faults/faults.cpp)

@@ -129,7 +129,7 @@ void add_runs(Trial& trial, Random& random) {
   for (int more = first.sizes.empty() ? 2 : 5; more > 0; --more) {
     Run run = first;
     run.seed = random.between(1, 1 << 30);
-    run.extreme = random.percent(15) && opset_of(trial.model) >= 9;  // The referee needs IsNaN.
+    run.extreme = random.percent(15);
     if (random.percent(30)) run.values.clear();
     for (auto& [name, size] : run.sizes) {
       if (random.percent(60)) size = random.one_of<int64_t>({0, 0, 1, 1, 1, 2, 3, 4, size + 1, 2 * size});

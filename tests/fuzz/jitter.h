@@ -5,7 +5,7 @@
 namespace onnxslim::fuzz {
 
 /// The model with a random error of a few units in the last place after each operator that rounds; arithmetic on dims
-/// stays exact. It fails where ONNX leaves the treatment of a NaN open, or ONNX Runtime is known to depart from ONNX.
+/// stays exact.
 onnx::ModelProto jittered(onnx::ModelProto model, const Run& run);
 
 }  // namespace onnxslim::fuzz

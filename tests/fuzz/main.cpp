@@ -21,12 +21,20 @@ struct Progress {
   Outcome if_killed = Outcome::Invalid;
   std::array<int64_t, kOutcomeNames.size()> outcomes{};
   std::array<int64_t, 1024> fired{};  // By position in rewrite_names(), in the trials that agree.
+  std::array<std::pair<std::string_view, int64_t>, 64> excuses{};
 
   int64_t compared() const { return outcomes.front(); }
 
   void count(const Verdict& verdict) {
     ++seed;
     ++outcomes.at(static_cast<size_t>(verdict.outcome));
+    if (verdict.outcome == Outcome::Undecided) {
+      const std::string_view excuse =
+          verdict.excuse.empty() ? "the runtime crashes, or is not repeatable" : verdict.excuse;
+      auto& entry =
+          *std::ranges::find_if(excuses, [&](const auto& met) { return met.second == 0 || met.first == excuse; });
+      entry = {excuse, entry.second + 1};
+    }
     for (size_t index = 0; verdict.outcome == Outcome::Agrees && index < rewrite_names().size(); ++index) {
       if (std::ranges::contains(verdict.fired, rewrite_names()[index])) ++fired.at(index);
     }
@@ -65,6 +73,9 @@ class Campaign {
   void summarize(double seconds) const {
     for (size_t index = 0; index < kOutcomeNames.size(); ++index) {
       if (progress_.outcomes[index] > 0) fmt::println("{:>9} {}", progress_.outcomes[index], kOutcomeNames[index]);
+    }
+    for (const auto& [excuse, count] : progress_.excuses) {
+      if (count > 0) fmt::println("{:>9} undecided as {}", count, excuse);
     }
     Names idle;
     for (size_t index = 0; index < rewrite_names().size(); ++index) {

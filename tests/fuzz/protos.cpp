@@ -81,6 +81,11 @@ onnx::NodeProto& insert_node(onnx::GraphProto& graph, int position, const std::s
   return node;
 }
 
+bool has_flag(const onnx::NodeProto& node, std::string_view name) {
+  return std::ranges::any_of(node.attribute(),
+                             [&](const auto& attribute) { return attribute.name() == name && attribute.i() != 0; });
+}
+
 void set_attribute(onnx::NodeProto& node, const std::string& name, const AttributeValue& value) {
   auto attribute = std::visit(
       [&]<typename T>(const T& held) {

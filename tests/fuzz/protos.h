@@ -29,6 +29,8 @@ std::string fresh_name(onnx::GraphProto& graph);
 
 onnx::NodeProto& insert_node(onnx::GraphProto& graph, int position, const std::string& op, const Names& inputs,
                              const Names& outputs);
+/// Whether the node has an integer attribute of this name that is not 0.
+bool has_flag(const onnx::NodeProto& node, std::string_view name);
 void set_attribute(onnx::NodeProto& node, const std::string& name, const AttributeValue& value);
 
 onnx::TensorProto make_tensor(DType dtype, const Ints& dims, const std::vector<double>& values);

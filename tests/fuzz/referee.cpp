@@ -6,7 +6,7 @@
 
 #include "lib/error.h"
 #include "lib/io/proto.h"
-#include "lib/ops/parameters.h"
+#include "tests/fuzz/departures.h"
 #include "tests/fuzz/jitter.h"
 #include "tests/fuzz/schemas.h"
 
@@ -104,63 +104,15 @@ std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, cons
   return tensors;
 }
 
-bool has_flag(const onnx::NodeProto& node, std::string_view name) {
-  return std::ranges::any_of(node.attribute(),
-                             [&](const auto& attribute) { return attribute.name() == name && attribute.i() != 0; });
+bool some_node_has_flag(onnx::ModelProto model, std::string_view name) {
+  inline_functions(model);
+  return std::ranges::any_of(nodes_in(*model.mutable_graph()), [&](const auto* node) { return has_flag(*node, name); });
 }
 
 /// ONNX Runtime's AveragePool has another kernel from opset 19, and the two count a window's padding differently.
-bool changes_pooling_kernel(Trial trial) {
-  inline_functions(trial.model);
+bool changes_pooling_kernel(const Trial& trial) {
   return trial.target_opset != 0 && (trial.target_opset >= 19) != (opset_of(trial.model) >= 19) &&
-         std::ranges::any_of(nodes_in(trial.graph()),
-                             [](const auto* node) { return has_flag(*node, "count_include_pad"); });
-}
-
-bool has_misfit_part(const onnx::NodeProto& concat, const std::map<std::string, TensorPtr>& tensors) {
-  const Ints& joined = tensors.at(concat.output(0))->dims;
-  const auto axis = normalized_axis(concat.attribute(0).i(), std::ssize(joined));
-  return axis && std::ranges::any_of(concat.input(), [&](const std::string& name) {
-           Ints dims = tensors.contains(name) ? tensors.at(name)->dims : joined;
-           if (dims.size() == joined.size()) dims[*axis] = joined[*axis];
-           return dims != joined;
-         });
-}
-
-/// Throws if libonnx rejects the run's sizes or, where a tensor is empty, the shapes that the runtime gives.
-void check_against_specification(onnx::ModelProto model, const Run& run) {
-  inferred_for(model, run, true);
-  inline_functions(model);
-  onnx::GraphProto& graph = *model.mutable_graph();
-  auto tensors = all_tensors(model, run.feed(graph));
-  for (const auto& [name, value] : run.feed(graph)) tensors[name] = value.tensor;
-  for (const auto& tensor : graph.initializer()) tensors.try_emplace(tensor.name(), from_proto(tensor));
-  for (const onnx::NodeProto& node : graph.node()) {
-    const auto is_empty = [&](const std::string& name) {
-      return tensors.contains(name) && tensors[name]->count() == 0;
-    };
-    if (node.op_type().contains("Sequence") && std::ranges::any_of(node.input(), is_empty))
-      throw std::runtime_error("the runtime joins an empty tensor to any other");
-    if (node.op_type() == "Loop" && node.output_size() > node.input_size() - 2 && is_empty(*node.output().rbegin()))
-      throw std::runtime_error("the runtime takes the shape of no rows from what the body declares");
-    if (node.input().empty() || !tensors.contains(node.input(0)) || !tensors.contains(node.output(0))) continue;
-    const Tensor& input = *tensors[node.input(0)];
-    const bool sums_products = node.op_type() == "MatMul" || node.op_type().starts_with("Conv");
-    if (node.op_type() == "Concat" && has_misfit_part(node, tensors))
-      throw std::runtime_error("the runtime joins an empty tensor whose other dims do not fit");
-    if (sums_products && input.count() == 0 && tensors[node.output(0)]->count() > 0) {
-      throw std::runtime_error("the runtime leaves an empty product unset");
-    }
-    for (const auto& attribute : node.attribute()) {
-      const auto is_missing = [&](int64_t axis) { return !normalized_axis(axis, std::ssize(input.dims)); };
-      if (node.op_type().starts_with("Reduce") && std::ranges::any_of(attribute.ints(), is_missing))
-        throw std::runtime_error("the runtime reduces an empty tensor along an axis that it lacks");
-    }
-    if (has_flag(node, "is_causal") && input.dims.end()[-2] == 1)
-      throw std::runtime_error("the runtime never masks a single query");
-  }
-  if (std::ranges::none_of(tensors, [](const auto& entry) { return entry.second->count() == 0; })) return;
-  for (const onnx::NodeProto& node : graph.node()) check_node(node, opset_of(model), tensors);
+         some_node_has_flag(trial.model, "count_include_pad");
 }
 
 /// Gives each dim name the size that it has here, and fails if it already had another.
@@ -185,31 +137,42 @@ std::optional<Results> try_run(const RuntimeSession& session, const Feed& feed) 
   }
 }
 
-bool is_runtime_limit(const Trial& trial, const std::string& error) {
-  // Before opset 11 an If must give one shape from both branches, and slimming may let the runtime see that it does
-  // not.
-  if (opset_of(trial.model) < 11 && error.contains("Op (If) [ShapeInferenceError]")) return true;
-  // The runtime's own float16 casts trip over an idle Cast, which only a run without IdleCast leaves.
-  const Names& only = trial.options.only;
-  if (!only.empty() && !std::ranges::contains(only, "IdleCast") && error.contains("InsertedPrecisionFreeCast"))
-    return true;
-  // These kernels reject empty tensors.
-  if (trial.options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0"))
-    return true;
-  if (trial.target_opset != 0 && error.contains("Size of dimension being split is 0")) return true;
-  const bool expands_hardmax = trial.target_opset != 0 || std::ranges::contains(trial.options.expand_ops, "Hardmax");
-  if (expands_hardmax && (error.contains("running ArgMax node") || error.contains("Depth is negative"))) return true;
-  const bool writes_out =
-      !trial.options.expand_ops.empty() || (trial.target_opset != 0 && trial.target_opset < opset_of(trial.model));
-  if (writes_out && error.contains("implementation for Where(")) return true;  // In ONNX's own definitions.
-  const bool lacks_allowzero = (trial.target_opset != 0 ? trial.target_opset : opset_of(trial.model)) < 14;
-  if ((writes_out || trial.target_opset != 0) && lacks_allowzero && error.contains("ReshapeHelper")) return true;
+std::string_view runtime_limit(const Trial& trial, const std::string& result, const std::string& error) {
+  const int opset = opset_of(trial.model);
+  const bool converts = trial.target_opset != 0;
+  const Options& options = trial.options;
+  if (opset < 11 && error.contains("Op (If) [ShapeInferenceError]"))
+    return "the runtime comes to see that an If before opset 11 gives two shapes";
+  const bool has_other_shape =
+      error.contains("shape verification failed") || error.contains("Mismatch between expected shape");
+  if (opset < 22 && has_other_shape && some_node_has_flag(trial.model, "ceil_mode"))
+    return "the runtime infers another size for a pool than it computes";
+  if (!options.only.empty() && !std::ranges::contains(options.only, "IdleCast") &&
+      error.contains("InsertedPrecisionFreeCast")) {
+    return "the runtime trips over an idle Cast to float16, as IdleCast was left out";
+  }
+
+  const bool expands_hardmax = converts || std::ranges::contains(options.expand_ops, "Hardmax");
+  const bool lacks_allowzero = (converts ? trial.target_opset : opset) < 14;
+  if ((options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0")) ||
+      (converts && error.contains("Size of dimension being split is 0")) ||
+      (expands_hardmax && (error.contains("running ArgMax node") || error.contains("Depth is negative"))) ||
+      ((converts || !options.expand_ops.empty()) && lacks_allowzero && error.contains("ReshapeHelper"))) {
+    return "an operator that a flag asked for rejects an empty tensor";
+  }
+
   const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
+  const bool writes_out = !options.expand_ops.empty() || (converts && trial.target_opset < opset);
   onnx::ModelProto model = trial.model;
   inline_functions(model);
-  return std::ranges::any_of(trial.options.fuse_ops, lacks_kernel) ||
-         (trial.target_opset != 0 &&
-          std::ranges::any_of(nodes_in(*model.mutable_graph()), lacks_kernel, &onnx::NodeProto::op_type));
+  const bool is_of_original =
+      std::ranges::any_of(nodes_in(*model.mutable_graph()), lacks_kernel, &onnx::NodeProto::op_type) ||
+      (lacks_kernel("HardSigmoid") && !result.contains("HardSigmoid"));  // The runtime writes HardSwish out.
+  if (std::ranges::any_of(options.fuse_ops, lacks_kernel) || (converts && is_of_original) ||
+      (writes_out && lacks_kernel("Where"))) {  // ONNX's own definitions have it.
+    return "the runtime lacks a kernel that a flag asked for";
+  }
+  return {};
 }
 
 std::string difference(const Results& expected, const Results& actual) {
@@ -220,23 +183,19 @@ std::string difference(const Results& expected, const Results& actual) {
   return {};
 }
 
-std::string why_undecided(const Trial& trial, const Run& run, const Results& expected,
-                          const std::optional<Results>& actual) {
+std::string_view why_undecided(const Trial& trial, const Run& run, const Results& expected,
+                               const std::optional<Results>& actual) {
+  if (changes_pooling_kernel(trial)) return "the runtime's pools for the two opsets disagree";
+  if (run.extreme && actual && differs_only_in_kind_of_infinity(expected, *actual))
+    return "an input is not finite, and neither result is";
   try {
-    check_against_specification(trial.model, run);
-  } catch (const Error&) {
-    return {};
-  } catch (const std::exception& error) {
-    return std::string("the original departs from the specification: ") + error.what();
-  }
-  if (changes_pooling_kernel(trial)) return "the runtime's kernels for the two opsets disagree";
-  const auto again =
-      try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
-  if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
-  if (run.extreme && actual && differs_only_in_kind_of_infinity(expected, *actual)) return "an input is not finite";
-  try {
-    return is_within_jitter(trial, run, expected, actual) ? "rounding or a known fault of the runtime explains it" : "";
-  } catch (const Error&) {
+    if (const std::string_view departure = departure_in(trial.model, run); !departure.empty()) return departure;
+    const auto again =
+        try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
+    if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
+    return is_within_jitter(trial, run, expected, actual) ? "rounding explains it" : "";
+  } catch (const Error& error) {
+    if (getenv("WHY")) fmt::println("REFEREE {}", error.what());
     return {};
   }
 }

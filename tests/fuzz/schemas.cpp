@@ -4,6 +4,7 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <deque>
+#include <ranges>
 
 #include "lib/io/proto.h"
 
@@ -38,32 +39,41 @@ onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool stric
   return model;
 }
 
-void check_node(onnx::NodeProto node, int opset, const std::map<std::string, TensorPtr>& tensors) {
+std::map<std::string, DType> element_types(const onnx::ModelProto& model, const Run& run) {
+  onnx::ModelProto inferred = inferred_for(model, run, false);
+  std::map<std::string, DType> types;
+  for (const auto* graph : graphs_in(*inferred.mutable_graph())) {
+    for (const auto* values : {&graph->input(), &graph->value_info(), &graph->output()}) {
+      for (const auto& value : *values) types[value.name()] = dtype_of(value);
+    }
+    for (const auto& tensor : graph->initializer()) types[tensor.name()] = dtype_from_number(tensor.data_type());
+  }
+  return types;
+}
+
+bool has_inferred_shapes(onnx::NodeProto node, int opset, std::span<const TensorPtr> inputs,
+                         std::span<const TensorPtr> outputs) {
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset, node.domain());
-  if (!schema || std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g)) return;
-  std::deque<std::pair<onnx::TypeProto, onnx::TensorProto>> inputs;
+  if (!schema || std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g)) return true;
+  std::deque<std::pair<onnx::TypeProto, onnx::TensorProto>> protos;
   std::unordered_map<std::string, onnx::TypeProto*> types;
   std::unordered_map<std::string, const onnx::TensorProto*> data;
-  for (const std::string& name : node.input()) {
+  for (const auto& [name, tensor] : std::views::zip(node.input(), inputs)) {
     if (name.empty()) continue;
-    if (!tensors.contains(name)) return;
-    const Tensor& tensor = *tensors.at(name);
-    auto& [type, proto] = inputs.emplace_back(make_type(tensor.dtype, tensor.dims), to_proto(tensor));
+    if (!tensor) return true;
+    auto& [type, proto] = protos.emplace_back(make_type(tensor->dtype, tensor->dims), to_proto(*tensor));
     types[name] = &type;
     data[name] = &proto;
   }
   const onnx::ShapeInferenceOptions strict(true, 1);
   onnx::shape_inference::InferenceContextImpl context(node, types, data, {}, strict);
   schema->GetTypeAndShapeInferenceFunction()(context);
-  for (int index = 0; index < node.output_size(); ++index) {
-    const auto actual = tensors.find(node.output(index));
-    if (actual == tensors.end()) continue;
+  const auto fits = [](const auto& dim, int64_t size) { return !dim.has_dim_value() || dim.dim_value() == size; };
+  return std::ranges::all_of(std::views::iota(0UZ, outputs.size()), [&](size_t index) {
     const auto& inferred = context.getOutputType(index)->tensor_type();
-    const auto fits = [](const auto& dim, int64_t size) { return !dim.has_dim_value() || dim.dim_value() == size; };
-    if (inferred.has_shape() && !std::ranges::equal(inferred.shape().dim(), actual->second->dims, fits)) {
-      throw std::runtime_error("the runtime gives " + node.op_type() + " another shape");
-    }
-  }
+    return !outputs[index] || !inferred.has_shape() ||
+           std::ranges::equal(inferred.shape().dim(), outputs[index]->dims, fits);
+  });
 }
 
 void declare_outputs(Trial& trial) {

@@ -17,8 +17,11 @@ onnx::TensorProto as_input(const AttributeValue& value, DType data);
 
 /// The model with the run's sizes on its inputs and libonnx's types on all else. If `strict`, a conflict is thrown.
 onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool strict);
-/// Throws if libonnx rejects the node's inputs, or infers other shapes than its outputs have.
-void check_node(onnx::NodeProto node, int opset, const std::map<std::string, TensorPtr>& tensors);
+/// Of the tensors in all graphs, as far as libonnx infers them.
+std::map<std::string, DType> element_types(const onnx::ModelProto& model, const Run& run);
+/// Whether the outputs have the shapes that libonnx infers from these inputs. Throws if it rejects them.
+bool has_inferred_shapes(onnx::NodeProto node, int opset, std::span<const TensorPtr> inputs,
+                         std::span<const TensorPtr> outputs);
 /// Gives each output its element type and its rank.
 void declare_outputs(Trial& trial);
 void inline_functions(onnx::ModelProto& model);

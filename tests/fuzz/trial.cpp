@@ -43,10 +43,11 @@ Feed Run::feed(const onnx::GraphProto& graph) const {
   Feed feed;
   for (const auto& input : graph.input()) {
     Random random(seed + std::hash<std::string>()(input.name()));
-    const bool has_default = std::ranges::contains(graph.initializer(), input.name(), &onnx::TensorProto::name);
-    if (has_default && (seed == 0 || random.percent(50))) continue;
     const DType dtype = dtype_of(input);
     const Ints dims = dims_of(input);
+    const auto stored = std::ranges::find(graph.initializer(), input.name(), &onnx::TensorProto::name);
+    const bool default_fits = stored != graph.initializer().end() && std::ranges::equal(stored->dims(), dims);
+    if (default_fits && (seed == 0 || random.percent(50))) continue;
     require(is_numeric(dtype));
     const auto given = values.find(input.name());
     const bool fits = given != values.end() && std::ssize(given->second) == product(dims);

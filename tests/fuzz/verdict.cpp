@@ -22,8 +22,11 @@ namespace {
 /// Ends a trial early.
 struct Decided : std::exception {
   Decided(Outcome what, std::string why) : outcome(what), detail(std::move(why)) {}
-  Outcome outcome;
+  Decided(const std::string& fault, std::string_view why_not)
+      : detail(fmt::format("{}, but {}", fault, why_not)), excuse(why_not) {}
+  Outcome outcome = Outcome::Undecided;
   std::string detail;
+  std::string_view excuse;
 };
 
 void cap_resources() {
@@ -77,8 +80,9 @@ class Examination {
     } catch (const std::exception& error) {
       why = error.what();
     }
-    if (!why.empty())
-      throw Decided(failure == Outcome::Differs && is_runtime_limit(trial_, why) ? Outcome::Undecided : failure, why);
+    if (why.empty()) return;
+    const std::string_view limit = failure == Outcome::Differs ? runtime_limit(trial_, result_, why) : "";
+    throw limit.empty() ? Decided(failure, why) : Decided(why, limit);
   }
 
   std::string run_original() {
@@ -131,8 +135,8 @@ class Examination {
                     const std::string& fault) {
     const Outcome stage = if_killed_;
     if_killed_ = Outcome::Undecided;
-    const std::string excuse = why_undecided(trial, sample.run, sample.expected, actual);
-    if (!excuse.empty()) throw Decided(Outcome::Undecided, fault + ", but " + excuse);
+    const std::string_view excuse = why_undecided(trial, sample.run, sample.expected, actual);
+    if (!excuse.empty()) throw Decided(fault, excuse);
     if_killed_ = stage;
     return fault;
   }
@@ -144,7 +148,8 @@ class Examination {
       const auto is_open = [&](const Sample& sample) {
         return !why_undecided(trial_, sample.run, sample.expected, std::nullopt).empty();
       };
-      if (std::ranges::all_of(samples_, is_open)) throw Decided(Outcome::Undecided, error.what());
+      if (std::ranges::all_of(samples_, is_open))
+        throw Decided(error.what(), "the result does not load, and no run of the original is a witness");
       throw;
     }
   }
@@ -243,7 +248,7 @@ Verdict judge(const Trial& trial, volatile Outcome& if_killed) {
   } catch (const Decided& decided) {
     const bool shows_result = decided.outcome >= Outcome::Undecided && !examination.result().empty();
     return {decided.outcome, decided.detail + (shows_result ? "\nThe result is\n" + to_text(examination.result()) : ""),
-            examination.fired};
+            examination.fired, decided.excuse};
   }
 }
 

@@ -36,6 +36,7 @@ struct Verdict {
   Outcome outcome = Outcome::Agrees;
   std::string detail;
   Names fired;
+  std::string_view excuse;  // Why it is undecided. A literal, so that it outlives a child process.
 };
 
 /// Slims the trial's model and holds the result against the promise. The process may crash or be killed for taking too

@@ -1,0 +1,173 @@
+#include "tests/fuzz/departures.h"
+
+#include <cmath>
+#include <ranges>
+
+#include "lib/ops/parameters.h"
+#include "tests/fuzz/schemas.h"
+#include "tests/fuzz/watch.h"
+#include "tests/support/text_case.h"
+
+namespace onnxslim::fuzz {
+namespace {
+
+constexpr double kLargestFloat16 = 65504;
+
+bool is_one_of(const Step& step, const std::string& ops) {
+  return std::ranges::contains(test::split(ops), step.node.op_type());
+}
+
+bool is_empty(const TensorPtr& tensor) { return tensor && tensor->count() == 0; }
+
+bool any_element(std::span<const TensorPtr> tensors, const std::function<bool(double)>& test) {
+  return std::ranges::any_of(tensors, [&](const TensorPtr& tensor) {
+    return tensor && is_float(tensor->dtype) && std::ranges::any_of(tensor->to_doubles(), test);
+  });
+}
+
+bool is_not_finite(double number) { return !std::isfinite(number); }
+
+bool casts(const Step& step, bool (*from)(DType), bool (*to)(DType)) {
+  return is_one_of(step, "Cast CastLike") && step.inputs[0] && step.outputs[0] && from(step.inputs[0]->dtype) &&
+         to(step.outputs[0]->dtype);
+}
+
+// Inputs that the specification forbids and the runtime does not check.
+
+bool fails_shape_inference(const Step& step) {
+  try {
+    const bool has_empty = std::ranges::any_of(step.inputs, is_empty) || std::ranges::any_of(step.outputs, is_empty);
+    return !has_inferred_shapes(step.node, step.opset, step.inputs, step.outputs) && has_empty;
+  } catch (const std::exception&) {
+    return true;
+  }
+}
+
+bool has_misfit_parameter(const Step& step) {
+  if (is_one_of(step, "Conv ConvTranspose"))
+    return step.input(2) && step.input(2)->dims != Ints{step.outputs[0]->dims.at(1)};
+  if (is_one_of(step, "PRelu")) return step.input(0) && step.input(0)->dims != step.outputs[0]->dims;
+  return is_one_of(step, "LayerNormalization RMSNormalization") && !is_empty(step.inputs[0]) &&
+         std::ranges::any_of(step.inputs, is_empty);
+}
+
+// Empty tensors.
+
+bool joins_empty_tensor(const Step& step) {
+  if (step.node.op_type().contains("Sequence")) return std::ranges::any_of(step.inputs, is_empty);
+  if (step.node.op_type() != "Concat" || !step.outputs[0]) return false;
+  const Ints& joined = step.outputs[0]->dims;
+  const auto axis = normalized_axis(step.node.attribute(0).i(), std::ssize(joined));
+  return axis && std::ranges::any_of(step.inputs, [&](const TensorPtr& part) {
+           Ints dims = part ? part->dims : joined;
+           if (dims.size() == joined.size()) dims[*axis] = joined[*axis];
+           return dims != joined;
+         });
+}
+
+bool stacks_no_rows(const Step& step) {
+  const size_t states = std::max<size_t>(step.inputs.size(), 2) - 2;
+  return step.node.op_type() == "Loop" && std::ranges::any_of(step.outputs | std::views::drop(states), is_empty);
+}
+
+bool sums_no_products(const Step& step) {
+  return is_one_of(step, "Conv ConvTranspose Gemm MatMul") && is_empty(step.inputs[0]) && !is_empty(step.outputs[0]);
+}
+
+bool reduces_empty_tensor_oddly(const Step& step) {
+  const std::string& op = step.node.op_type();
+  if ((!op.starts_with("Reduce") && !op.starts_with("Arg")) || !is_empty(step.inputs[0])) return false;
+  Ints axes = step.input(1) ? step.input(1)->to_ints() : Ints();
+  for (const auto& attribute : step.node.attribute()) {
+    if (attribute.name() == "axis") axes.push_back(attribute.i());
+    axes.append_range(attribute.ints());
+  }
+  const auto is_odd = [&](int64_t axis) { return axis < 0 || axis >= std::ssize(step.inputs[0]->dims); };
+  return axes.empty() ? has_flag(step.node, "noop_with_empty_axes") : std::ranges::any_of(axes, is_odd);
+}
+
+// Numbers that are not finite.
+
+bool orders_nan(const Step& step) {
+  return is_one_of(step,
+                   "ArgMax ArgMin Clip GlobalMaxPool HardSigmoid HardSwish Hardmax LogSoftmax Max MaxPool Min "
+                   "QuantizeLinear ReduceLogSumExp ReduceMax ReduceMin Relu Sign Softmax TopK") &&
+         any_element(step.inputs, [](double number) { return std::isnan(number); });
+}
+
+bool saturates(const Step& step) {
+  return (is_one_of(step, "Clip GlobalMaxPool MaxPool") || casts(step, is_float, is_integer)) &&
+         any_element(std::span(step.inputs).first(1), is_not_finite);
+}
+
+bool overflows(const Step& step) {
+  if (!step.gives_float16 && step.node.op_type() != "Exp") return false;
+  const auto is_beyond = [&](double number) {
+    return std::isinf(number) || (step.gives_float16 && std::abs(number) > kLargestFloat16);
+  };
+  return any_element(step.outputs, is_beyond);
+}
+
+// Single kernels.
+
+bool masks_single_query(const Step& step) {
+  return has_flag(step.node, "is_causal") && step.input(0) && step.input(0)->dims.end()[-2] == 1;
+}
+
+bool takes_log_of_integers(const Step& step) {
+  return step.node.op_type().starts_with("ReduceLog") && step.outputs[0] && is_integer(step.outputs[0]->dtype);
+}
+
+bool wraps_more_than_once(const Step& step) {
+  if (step.node.op_type() != "Pad" || !step.input(0) || !step.input(1) ||
+      !std::ranges::contains(step.node.attribute(), "wrap", &onnx::AttributeProto::s)) {
+    return false;
+  }
+  const Ints& dims = step.input(0)->dims;
+  const Ints amounts = step.input(1)->to_ints();
+  return std::ranges::any_of(std::views::iota(0UZ, amounts.size()), [&](size_t index) {
+    const size_t entry = index % (amounts.size() / 2);
+    const int64_t axis = step.input(3) ? step.input(3)->to_ints().at(entry) : static_cast<int64_t>(entry);
+    return amounts[index] > dims.at(axis < 0 ? axis + dims.size() : axis);
+  });
+}
+
+struct Departure {
+  bool (*happens_in)(const Step&);
+  std::string_view description;
+};
+
+constexpr auto kDepartures = std::to_array<Departure>({
+    {has_misfit_parameter, "the runtime does not check the size of a bias, a scale or a slope"},
+    {joins_empty_tensor, "the runtime joins an empty tensor to any other"},
+    {stacks_no_rows, "the runtime takes the shape of no rows from what a Loop's body declares"},
+    {sums_no_products, "the runtime leaves a sum of no products unset"},
+    {reduces_empty_tensor_oddly, "the runtime mistakes the axes when it reduces an empty tensor"},
+    {orders_nan, "ONNX does not say how NaN is ordered"},
+    {saturates, "an infinity meets a kernel that saturates"},
+    {overflows, "the original overflows"},
+    {masks_single_query, "the runtime never masks a single query"},
+    {takes_log_of_integers, "the runtime rounds each step of a logarithm of integers"},
+    {wraps_more_than_once, "the runtime reads past a tensor that it wraps more than once"},
+    {fails_shape_inference, "the shapes around a node in the runtime are not those that libonnx allows"},
+});
+
+}  // namespace
+
+std::string_view departure_in(const onnx::ModelProto& model, const Run& run) {
+  std::string_view found;
+  bool has_truncated_to_zero = false;
+  bool tests_integers = false;
+  watch(model, run, [&](const Step& step) {
+    for (const auto& [happens_in, description] : kDepartures) {
+      if (found.empty() && happens_in(step)) found = description;
+    }
+    has_truncated_to_zero |= casts(step, is_float, is_integer) && any_element(step.inputs, [](double number) {
+                               return number != 0 && std::abs(number) < 1;
+                             });
+    tests_integers |= casts(step, is_integer, [](DType dtype) { return dtype == DType::Bool; });
+  });
+  return has_truncated_to_zero && tests_integers ? "the runtime skips a Cast to integer before a Cast to bool" : found;
+}
+
+}  // namespace onnxslim::fuzz

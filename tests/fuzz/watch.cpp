@@ -1,0 +1,49 @@
+#include "tests/fuzz/watch.h"
+
+#include <ranges>
+
+#include "tests/fuzz/probe/probe.h"
+#include "tests/fuzz/schemas.h"
+
+namespace onnxslim::fuzz {
+
+void watch(onnx::ModelProto model, const Run& run, const std::function<void(const Step&)>& see) {
+  inline_functions(model);
+  std::map<std::string, DType> types = element_types(model, run);
+  const auto is_probed = [&](const std::string& name) { return is_numeric(types[name]); };
+  std::vector<const onnx::NodeProto*> nodes;
+  for (onnx::GraphProto* graph : graphs_in(*model.mutable_graph())) {
+    for (const int index : std::views::iota(0, graph->node_size())) {
+      const onnx::NodeProto& node = graph->node(index);
+      Names values(std::from_range, node.input() | std::views::filter(is_probed));
+      values.append_range(node.output() | std::views::filter(is_probed));
+      if (values.empty()) continue;
+      auto& probe = insert_node(*graph, graph->node_size(), "Probe", values, {"probe" + std::to_string(nodes.size())});
+      probe.set_domain("fuzz");
+      set_attribute(probe, "id", int64_t{std::ssize(nodes)});
+      nodes.push_back(&node);
+    }
+  }
+  const int opset = opset_of(model);
+  onnx::OperatorSetIdProto& import = *model.add_opset_import();
+  import.set_domain("fuzz");
+  import.set_version(1);
+
+  probe_listener() = [&](int64_t id, const std::vector<ProbedTensor>& tensors) {
+    auto next = tensors.begin();
+    const auto take = [&](const std::string& name) -> TensorPtr {
+      if (!is_probed(name)) return nullptr;
+      const ProbedTensor& tensor = *next++;
+      return tensor_from_bytes(dtype_from_number(tensor.element_type), tensor.dims, {std::from_range, tensor.bytes});
+    };
+    const onnx::NodeProto& node = *nodes.at(id);
+    Step step{.node = node, .opset = opset, .gives_float16 = types[node.output(0)] == DType::Float16};
+    for (const std::string& name : node.input()) step.inputs.push_back(take(name));
+    for (const std::string& name : node.output()) step.outputs.push_back(take(name));
+    see(step);
+  };
+  RuntimeSession::from_bytes(model.SerializeAsString(), {.custom_op_libraries = {ONNXSLIM_PROBE}})
+      .run(run.feed(model.graph()));
+}
+
+}  // namespace onnxslim::fuzz
