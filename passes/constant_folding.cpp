@@ -135,7 +135,8 @@ class Folder {
         if (--unknown_inputs_[use.node->id] == 0) ready_.push_back(use.node);
       }
     }
-    if (node.op == Op::Identity && !node.input(0)->producer) {  // How exporters share a weight.
+    // This is how exporters share a weight.
+    if (node.op == Op::Identity && node.input(0)->constant && !node.input(0)->producer) {
       replace_all_uses(*node.output(), *node.input(0));
       fold(node);
     } else if (largest <= session_.options.size_threshold.value_or(kAlwaysFoldedBytes)) {

@@ -85,6 +85,7 @@ void slim(Session& session) {
   std::vector<Contradiction> contradictions;
   for (bool changed = true; changed;) {
     session.model.forget_inference();
+    mark_kept_nodes(session.model, session.options);
     settle_outputs(session.model);
     changed = false;
     while (run_round(session, contradictions)) changed = true;

@@ -1,6 +1,7 @@
 #include "patterns/admission.h"
 
 #include <algorithm>
+#include <array>
 #include <compare>
 
 #include "patterns/guards.h"
@@ -104,6 +105,20 @@ bool would_crash_runtime(const Patch& patch, const Effect& effect) {
   });
 }
 
+// ONNX Runtime's CPU kernels move bfloat16 but hardly compute with it, and do less still with narrower types. Where the
+// old nodes compute with it, the model is meant for other kernels.
+bool needs_rare_kernel(const Node& added, const Effect& effect) {
+  static constexpr std::array kMoves = {Op::Cast, Op::Concat, Op::Gather, Op::Identity, Op::Shape,
+                                        Op::Size, Op::Slice,  Op::Split,  Op::Transpose};
+  const auto only_moves = [](const Node& node) { return is_view(node) || std::ranges::contains(kMoves, node.op); };
+  const DType dtype = added.output() ? added.output()->dtype() : DType::Undefined;
+  if (dtype < DType::BFloat16 || (dtype == DType::BFloat16 && only_moves(added))) return false;
+  return std::ranges::none_of(effect.erased, [&](const Node* old) {
+    if (!old->output() || old->output()->dtype() != dtype) return false;
+    return old->op == added.op || (dtype == DType::BFloat16 && !only_moves(*old) && old->op != Op::ConstantOfShape);
+  });
+}
+
 // Work on data must not move into a subgraph, which may run many times.
 bool pulls_work_inward(const Patch& patch, const Effect& effect) {
   const Graph* graph = patch.replacements().front().first->graph;
@@ -139,6 +154,8 @@ Verdict admit(const Patch& patch) {
   };
   if (std::ranges::any_of(effect.added, is_to_be_expanded))
     return refuse("--expand-ops names an operator that it adds");
+  if (std::ranges::any_of(effect.added, [&](const Node* node) { return needs_rare_kernel(*node, effect); }))
+    return refuse("ONNX Runtime may have no kernel for this element type");
   if (would_crash_runtime(patch, effect)) return refuse("ONNX Runtime would crash on the result in float16");
   if (pulls_work_inward(patch, effect)) return refuse("it would move work into a subgraph");
   const Cost before = cost_of(effect.erased);

@@ -139,7 +139,7 @@ Type stacked(const Type& row, const DeclaredType& declared, Dim trips) {
   std::optional<Shape> shape = row.shape;
   if (shape && !provably_positive(trips)) {
     // With no iteration ONNX Runtime takes the shape from the declaration, and 0 for each dim that it leaves open.
-    if (!declared.shape || declared.shape->size() != shape->size()) return Type::tensor(row.dtype, std::nullopt);
+    if ((declared.shape ? declared.shape->size() : 0) != shape->size()) return Type::tensor(row.dtype, std::nullopt);
     for (size_t axis = 0; axis < shape->size(); ++axis) {
       const auto stated = (*declared.shape)[axis].value;
       if (!stated || (*shape)[axis] != *stated) (*shape)[axis] = Dim();

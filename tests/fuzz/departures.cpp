@@ -114,21 +114,26 @@ bool masks_single_query(const Step& step) {
   return has_flag(step.node, "is_causal") && step.input(0) && step.input(0)->dims.end()[-2] == 1;
 }
 
+bool masks_infinity(const Step& step) {
+  return is_one_of(step, "Attention") && any_element(std::span(step.inputs).first(3), is_not_finite);
+}
+
 bool takes_log_of_integers(const Step& step) {
   return step.node.op_type().starts_with("ReduceLog") && step.outputs[0] && is_integer(step.outputs[0]->dtype);
 }
 
-bool wraps_more_than_once(const Step& step) {
-  if (step.node.op_type() != "Pad" || !step.input(0) || !step.input(1) ||
-      !std::ranges::contains(step.node.attribute(), "wrap", &onnx::AttributeProto::s)) {
-    return false;
-  }
+bool pads_from_outside(const Step& step) {
+  const auto has_mode = [&](std::string_view mode) {
+    return std::ranges::contains(step.node.attribute(), mode, &onnx::AttributeProto::s);
+  };
+  if (step.node.op_type() != "Pad" || !step.input(0) || !(has_mode("wrap") || has_mode("reflect"))) return false;
+  if (is_empty(step.inputs[0]) || !step.input(1)) return is_empty(step.inputs[0]);
   const Ints& dims = step.input(0)->dims;
   const Ints amounts = step.input(1)->to_ints();
   return std::ranges::any_of(std::views::iota(0UZ, amounts.size()), [&](size_t index) {
     const size_t entry = index % (amounts.size() / 2);
     const int64_t axis = step.input(3) ? step.input(3)->to_ints().at(entry) : static_cast<int64_t>(entry);
-    return amounts[index] > dims.at(axis < 0 ? axis + dims.size() : axis);
+    return amounts[index] > dims.at(axis < 0 ? axis + dims.size() : axis) - (has_mode("reflect") ? 1 : 0);
   });
 }
 
@@ -147,8 +152,9 @@ constexpr auto kDepartures = std::to_array<Departure>({
     {saturates, "an infinity meets a kernel that saturates"},
     {overflows, "the original overflows"},
     {masks_single_query, "the runtime never masks a single query"},
+    {masks_infinity, "the runtime's Attention hides a masked score that is not finite"},
     {takes_log_of_integers, "the runtime rounds each step of a logarithm of integers"},
-    {wraps_more_than_once, "the runtime reads past a tensor that it wraps more than once"},
+    {pads_from_outside, "the runtime reads past a tensor that is too short to wrap or reflect"},
     {fails_shape_inference, "the shapes around a node in the runtime are not those that libonnx allows"},
 });
 

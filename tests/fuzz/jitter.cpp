@@ -20,6 +20,10 @@ bool rounds(const onnx::NodeProto& node, DType result) {
   return !std::ranges::contains(kExact, node.op_type());
 }
 
+bool sums_products(const onnx::NodeProto& node) {
+  return std::ranges::contains(test::split("Conv ConvTranspose Gemm MatMul"), node.op_type());
+}
+
 double rounding_error(const onnx::NodeProto& node, DType result) {
   // The runtime finds a variance as the difference of two large numbers.
   if (result == DType::BFloat16 || node.op_type() == "LayerNormalization" || node.op_type() == "InstanceNormalization")
@@ -109,6 +113,9 @@ void disturb(onnx::GraphProto& graph, Survey& survey, int& names) {
     const std::string output = node.output(0);
     const DType dtype = survey.types[output];
     const bool is_noisy = is_float(dtype) && rounds(node, dtype) && !survey.exact.contains(output);
+    // Terms that cancel exactly no longer do once a factor is folded into the weights.
+    if (is_noisy && sums_products(node))
+      node.set_input(1, noise.disturbed(node.input(1), dtype, rounding_error(node, dtype)));
     if (is_noisy) node.set_output(0, output + "_exact");
     *graph.add_node() = node;
     if (!is_noisy) continue;
