@@ -10,6 +10,7 @@
 #include "passes/runtime_folding.h"
 #include "patterns/guards.h"
 #include "shape_inference/inference.h"
+#include "shape_inference/parameter_checks.h"
 
 // Small results replace their nodes at once. Large ones are first only attached to their values, which costs nothing
 // as they are recipes, so that each connected group of them can be judged by what it adds to the file in the end.
@@ -122,7 +123,7 @@ class Folder {
 
   /// Does nothing if there are no results.
   void accept(Node& node, const Tensors& results) {
-    if (results.empty() || !session_.may_step()) return;
+    if (results.empty() || !session_.may_step() || would_show_failure(node, results)) return;
     uint64_t largest = 0;
     for (size_t index = 0; index < results.size(); ++index) {
       Value* output = node.outputs[index];
@@ -144,6 +145,18 @@ class Folder {
     } else {
       tentative_.push_back(&node);
     }
+  }
+
+  /// A runtime refuses to load a model with an invalid constant parameter, even in a subgraph that never runs.
+  bool would_show_failure(const Node& node, const Tensors& results) const {
+    Value* output = node.output();
+    if (!output) return false;
+    const TensorPtr before = std::exchange(output->constant, results.front());
+    const bool shows = std::ranges::any_of(output->uses(), [&](const Use& use) {
+      return use.index > 0 && has_invalid_parameter(session_.model, *use.node);
+    });
+    output->constant = before;
+    return shows;
   }
 
   void fold(Node& node) {
@@ -205,7 +218,8 @@ class Folder {
   void fold_within_size_rule() {
     Groups groups;
     std::map<uint32_t, int64_t> growth = growth_of(groups);
-    const auto most_alone = static_cast<int64_t>(session_.model.original_size / kLargestShareOfFile);
+    const auto most_alone =
+        static_cast<int64_t>(std::max(session_.model.original_size / kLargestShareOfFile, kAlwaysFoldedBytes));
     int64_t together = 0;
     for (const auto& [leader, bytes] : growth) together += bytes <= most_alone ? bytes : 0;
     const int64_t allowed = together <= session_.spare_bytes ? most_alone : 0;

@@ -6,6 +6,17 @@
 #include "passes/opset/function_bodies.h"
 
 namespace onnxslim {
+namespace {
+
+// ONNX Runtime takes a list of one for a scalar here, but the definitions would pass its rank on to the result.
+bool has_list_for_scalar(const Node& node) {
+  const int64_t harmless = node.op == Op::Clip ? std::max<int64_t>(node.input(0)->rank(), 0) : 0;
+  const auto is_list = [&](const Value* input) { return input && (input->rank() < 0 || input->rank() > harmless); };
+  return (node.op == Op::Range && std::ranges::any_of(node.inputs(), is_list)) ||
+         (node.op == Op::Clip && (is_list(node.input(1)) || is_list(node.input(2))));
+}
+
+}  // namespace
 
 bool is_expandable(std::string_view name) {
   const Op op = standard_op(name, kNewestOpset);
@@ -14,6 +25,7 @@ bool is_expandable(std::string_view name) {
 
 bool expand_node(Node& node) {
   if (node.op == Op::Other || node.contradictory) return false;
+  if (has_list_for_scalar(node)) return false;
   Editor editor(node, node.graph->model->opset());
   const Definition definition = definition_of(node.op);
   if (definition && !is_numeric(node.input(0)->dtype())) return false;

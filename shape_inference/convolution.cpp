@@ -128,6 +128,11 @@ Dim pooled_size(Dim size, const WindowAxis& axis, bool round_up) {
   return either(max(steps + 1, 0), max(toward_zero + 1, 0));
 }
 
+Dim libonnx_rounded_up(Dim size, const WindowAxis& axis) {
+  const Dim steps = ceil_div(axis.travel(size), axis.stride);
+  return axis.padding == Padding::Same ? max(steps + 1, ceil_div(size, axis.stride)) : steps + 1;
+}
+
 std::optional<Shape> pool_shape(Context& context) {
   const Shape kernel = to_shape(context.node.ints_or("kernel_shape", {}));
   if (kernel.empty()) return std::nullopt;
@@ -138,7 +143,11 @@ std::optional<Shape> pool_shape(Context& context) {
   const bool round_up = context.node.int_or("ceil_mode", 0) != 0;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     Dim& size = (*result)[axis + 2];
-    size = window ? pooled_size(size, (*window)[axis], round_up) : Dim();
+    const Dim pooled = window ? pooled_size(size, (*window)[axis], round_up) : Dim();
+    // A runtime checks later nodes against libonnx's number, so it would reject those that rely on the true one.
+    const bool is_disputed = size.is_constant() && libonnx_may_miscount_windows(context.node, context.opset()) &&
+                             pooled != libonnx_rounded_up(size, (*window)[axis]);
+    size = is_disputed ? Dim() : pooled;
   }
   if (channels_last) move_channels_last(result);
   return result;

@@ -7,6 +7,7 @@
 #include "lib/dim/dim_table.h"
 #include "lib/limits.h"
 #include "shape_inference/engine.h"
+#include "shape_inference/parameter_checks.h"
 #include "shape_inference/registry.h"
 #include "shape_inference/value_types.h"
 
@@ -62,6 +63,7 @@ std::string input_types(const Node& node) {
 }
 
 void run_rule(Context& context) {
+  check_parameters(context);
   if (const Rule* rule = find_rule(context.node, context.opset())) {
     rule->infer(context);
   } else {

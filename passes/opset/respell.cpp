@@ -65,6 +65,10 @@ void drop_training_mode(Node& node, Editor& /*editor*/, Way way) {
   if (way == Way::Down) remove_attribute(node.attributes, "seed");
 }
 
+void only_positive_k(Node& node, Editor& /*editor*/, Way way) {
+  need(way == Way::Up || (scalar_in(node.input(1)) != 0 && node.int_or("k", 1) != 0), "it takes no elements");
+}
+
 void drop_unit_steps(Node& node, Editor& /*editor*/, Way way) {
   if (way == Way::Down && uniform_in(node.input(4)) == 1) node.set_input(4, nullptr);
 }
@@ -241,6 +245,7 @@ const std::vector<Change>& changes() {
       {{Op::Scan}, 9, batched_scan},
       {{Op::Dropout}, 10, unread_mask},
       {{Op::Slice}, 10, drop_unit_steps},
+      {{Op::TopK}, 10, only_positive_k},
       {{Op::Upsample, Op::Resize}, 10, upsample_to_resize},
       {{Op::Resize}, 11, resize_coordinates},
       {{Op::Scatter, Op::ScatterElements}, 11, scatter_to_elements},

@@ -50,6 +50,8 @@ Verdict fuse_softmax(Node& root, Patch& patch) {
 }
 
 Verdict fuse_log_softmax(Node& root, Patch& patch) {
+  if (root.output()->dtype() == DType::Double)
+    return refuse("ONNX Runtime's kernel for double turns NaN into a number");
   if (root.op == Op::Log) {
     const Node* softmax = made_by(root.input(0), Op::Softmax);
     if (!softmax || !has_one_use(root.input(0))) return refuse("it is not the only reader of a Softmax");

@@ -75,11 +75,13 @@ def test_conversion_up_and_back_down_keeps_the_results(name):
         (13, 12, f"{IMAGE}, int64[1] a", "Unsqueeze(x, a)", "'axes' is computed at run time"),
         (14, 13, IMAGE, "Trilu(x)", "came with opset 14"),
         (10, 9, IMAGE, "MaxPool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1>(x)", "'ceil_mode'"),
+        (10, 9, IMAGE, "TopK(x, none)", "takes no elements"),
         (13, 11, f"{IMAGE}, int64 n", "Pow(x, n)", "cannot be tensor(int64)"),
     ],
 )
 def test_a_node_that_cannot_be_converted_is_named(tmp_path, opset, target, inputs, node, reason):
-    source = save(model_of(opset, inputs, "", f"[culprit] y = {node}"), tmp_path / "in.onnx")
+    outputs = "y, places" if node.startswith("TopK") else "y"
+    source = save(model_of(opset, inputs, "int64[1] none = {0}", f"[culprit] {outputs} = {node}"), tmp_path / "in.onnx")
     message = error_of(source, tmp_path / "out.onnx", "--opset", target)
     assert "'culprit'" in message
     assert reason in message

@@ -37,7 +37,8 @@ bool casts(const Step& step, bool (*from)(DType), bool (*to)(DType)) {
 bool fails_shape_inference(const Step& step) {
   try {
     const bool has_empty = std::ranges::any_of(step.inputs, is_empty) || std::ranges::any_of(step.outputs, is_empty);
-    return !has_inferred_shapes(step.node, step.opset, step.inputs, step.outputs) && has_empty;
+    return !has_inferred_shapes(step.node, step.opset, step.inputs, step.outputs) &&
+           (has_empty || is_one_of(step, "Einsum"));
   } catch (const std::exception&) {
     return true;
   }
@@ -46,9 +47,28 @@ bool fails_shape_inference(const Step& step) {
 bool has_misfit_parameter(const Step& step) {
   if (is_one_of(step, "Conv ConvTranspose"))
     return step.input(2) && step.input(2)->dims != Ints{step.outputs[0]->dims.at(1)};
+  if (is_one_of(step, "Expand")) return step.input(1) && step.input(1)->dims.size() != 1;
+  if (is_one_of(step, "Dropout"))
+    return std::ranges::any_of(step.node.attribute(),
+                               [](const auto& ratio) { return ratio.f() < 0 || ratio.f() >= 1; });
   if (is_one_of(step, "PRelu")) return step.input(0) && step.input(0)->dims != step.outputs[0]->dims;
   return is_one_of(step, "LayerNormalization RMSNormalization") && !is_empty(step.inputs[0]) &&
          std::ranges::any_of(step.inputs, is_empty);
+}
+
+bool misdeclares_rank(const Step& step) {
+  if (!is_one_of(step, "Loop Scan") || step.opset < 9) return false;
+  const auto attribute = [&](std::string_view name) {
+    return *std::ranges::find(step.node.attribute(), name, &onnx::AttributeProto::name);
+  };
+  const bool scans = step.node.op_type() == "Scan";
+  const size_t states = step.inputs.size() - (scans ? attribute("num_scan_inputs").i() : 0);
+  const onnx::GraphProto body = attribute("body").g();
+  return std::ranges::any_of(std::views::iota(scans ? 0UZ : 2UZ, step.inputs.size()), [&](size_t index) {
+    const auto& declared = body.input(static_cast<int>(index)).type().tensor_type();
+    return step.input(index) && declared.has_shape() &&
+           declared.shape().dim_size() + (index < states ? 0 : 1) != std::ssize(step.input(index)->dims);
+  });
 }
 
 // Empty tensors.
@@ -95,6 +115,14 @@ bool orders_nan(const Step& step) {
          any_element(step.inputs, [](double number) { return std::isnan(number); });
 }
 
+bool swallows_nan(const Step& step) {
+  const auto count = [](const Tensor& tensor) {
+    return std::ranges::count_if(tensor.to_doubles(), [](double number) { return std::isnan(number); });
+  };
+  return is_one_of(step, "Celu Elu Erf Exp Gelu Mish Selu Sigmoid Softplus Swish Tanh") && step.input(0) &&
+         count(*step.outputs[0]) < count(*step.input(0));
+}
+
 bool saturates(const Step& step) {
   return (is_one_of(step, "Clip GlobalMaxPool MaxPool") || casts(step, is_float, is_integer)) &&
          any_element(std::span(step.inputs).first(1), is_not_finite);
@@ -108,6 +136,26 @@ bool overflows(const Step& step) {
   return any_element(step.outputs, is_beyond);
 }
 
+// Rounding that random errors seldom imitate, as it would have to hit one number exactly.
+
+double rounding_error_in(const Tensor& tensor) { return bit_width(tensor.dtype) == 16 ? 2e-3 : 1e-6; }
+
+bool divides_by_rounding_error(const Step& step) {
+  return is_one_of(step, "Div Reciprocal") && any_element(std::span(step.inputs).last(1), [&](double number) {
+           return number != 0 && std::abs(number) < rounding_error_in(*step.inputs.back());
+         });
+}
+
+bool equates_near_numbers(const Step& step) {
+  if (!is_one_of(step, "Equal") || !step.input(1)) return false;
+  const std::vector<double> others = step.input(1)->to_doubles();
+  return any_element(std::span(step.inputs).first(1), [&](double number) {
+    const double near = rounding_error_in(*step.input(0)) * (1 + std::abs(number));
+    return std::ranges::any_of(others,
+                               [&](double other) { return other != number && std::abs(other - number) < near; });
+  });
+}
+
 // Single kernels.
 
 bool masks_single_query(const Step& step) {
@@ -116,6 +164,15 @@ bool masks_single_query(const Step& step) {
 
 bool masks_infinity(const Step& step) {
   return is_one_of(step, "Attention") && any_element(std::span(step.inputs).first(3), is_not_finite);
+}
+
+bool scales_zero_by_infinity(const Step& step) {
+  const bool interpolates =
+      is_one_of(step, "Resize Upsample") && std::ranges::any_of(step.node.attribute(), [](const auto& mode) {
+        return mode.s().contains("linear") || mode.s() == "cubic";
+      });
+  return (interpolates && any_element(std::span(step.inputs).first(1), is_not_finite)) ||
+         (is_one_of(step, "PRelu") && any_element(std::span(step.inputs).subspan(1), is_not_finite));
 }
 
 bool takes_log_of_integers(const Step& step) {
@@ -143,16 +200,21 @@ struct Departure {
 };
 
 constexpr auto kDepartures = std::to_array<Departure>({
-    {has_misfit_parameter, "the runtime does not check the size of a bias, a scale or a slope"},
+    {has_misfit_parameter, "the runtime does not check a parameter that does not fit"},
+    {misdeclares_rank, "a body declares another rank than it is given"},
     {joins_empty_tensor, "the runtime joins an empty tensor to any other"},
     {stacks_no_rows, "the runtime takes the shape of no rows from what a Loop's body declares"},
     {sums_no_products, "the runtime leaves a sum of no products unset"},
     {reduces_empty_tensor_oddly, "the runtime mistakes the axes when it reduces an empty tensor"},
     {orders_nan, "ONNX does not say how NaN is ordered"},
+    {swallows_nan, "the runtime's approximation of a function turns NaN into a number"},
     {saturates, "an infinity meets a kernel that saturates"},
     {overflows, "the original overflows"},
+    {divides_by_rounding_error, "the original divides by a rounding error"},
+    {equates_near_numbers, "the original compares numbers that differ by a rounding error"},
     {masks_single_query, "the runtime never masks a single query"},
     {masks_infinity, "the runtime's Attention hides a masked score that is not finite"},
+    {scales_zero_by_infinity, "a kernel may or may not multiply 0 by a number that is not finite"},
     {takes_log_of_integers, "the runtime rounds each step of a logarithm of integers"},
     {pads_from_outside, "the runtime reads past a tensor that is too short to wrap or reflect"},
     {fails_shape_inference, "the shapes around a node in the runtime are not those that libonnx allows"},
@@ -163,7 +225,7 @@ constexpr auto kDepartures = std::to_array<Departure>({
 std::string_view departure_in(const onnx::ModelProto& model, const Run& run) {
   std::string_view found;
   bool has_truncated_to_zero = false;
-  bool tests_integers = false;
+  bool casts_to_bool = false;
   watch(model, run, [&](const Step& step) {
     for (const auto& [happens_in, description] : kDepartures) {
       if (found.empty() && happens_in(step)) found = description;
@@ -171,9 +233,9 @@ std::string_view departure_in(const onnx::ModelProto& model, const Run& run) {
     has_truncated_to_zero |= casts(step, is_float, is_integer) && any_element(step.inputs, [](double number) {
                                return number != 0 && std::abs(number) < 1;
                              });
-    tests_integers |= casts(step, is_integer, [](DType dtype) { return dtype == DType::Bool; });
+    casts_to_bool |= casts(step, is_numeric, [](DType dtype) { return dtype == DType::Bool; });
   });
-  return has_truncated_to_zero && tests_integers ? "the runtime skips a Cast to integer before a Cast to bool" : found;
+  return has_truncated_to_zero && casts_to_bool ? "the runtime skips a Cast to integer before a Cast to bool" : found;
 }
 
 }  // namespace onnxslim::fuzz

@@ -1,5 +1,6 @@
 #include <onnx/defs/parser.h>
 
+#include "lib/eval/equality.h"
 #include "passes/passes.h"
 #include "patterns/pattern.h"
 #include "tests/fuzz/mutations.h"
@@ -36,7 +37,7 @@ void drop_inner_shapes(onnx::GraphProto& main) {
 std::vector<Trial> load_cases() {
   std::vector<Trial> trials;
   for (const test::TextCase& source : test::all_cases()) {
-    Trial trial{.options = source.options};
+    Trial trial{.options = source.options, .origin = std::hash<std::string>()(source.model + source.title)};
     if (!onnx::OnnxParser::Parse(trial.model, source.model.c_str()).IsOK()) continue;
     if (std::ranges::contains(source.feeds, " none")) continue;
     drop_inner_shapes(trial.graph());
@@ -71,7 +72,10 @@ void extend(Trial& trial, Random& random) {
 }
 
 Trial from_case(Random& random) {
-  Trial trial = random.pick(seed_cases());
+  // The case that ranks first for this draw, so that adding a case changes few of the seeds' trials.
+  const auto draw = static_cast<size_t>(random.between(0, int64_t{1} << 60));
+  Trial trial = *std::ranges::min_element(
+      seed_cases(), {}, [&](const Trial& candidate) { return mix_hash(mix_hash(draw, candidate.origin), draw); });
   std::swap(trial.runs.front(), random.pick(trial.runs));
   const int64_t usual = random.one_of({12, 12, 4, 3});
   for (const auto& input : trial.graph().input()) {

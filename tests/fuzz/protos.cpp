@@ -50,6 +50,18 @@ std::vector<onnx::TensorProto*> tensors_in(onnx::GraphProto& graph) {
   return tensors;
 }
 
+onnx::ModelProto with_all_outputs(onnx::ModelProto model) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.clear_output();
+  graph.clear_value_info();
+  for (const auto& node : graph.node()) {
+    for (const std::string& name : node.output()) {
+      if (!name.empty()) graph.add_output()->set_name(name);
+    }
+  }
+  return model;
+}
+
 bool is_read(onnx::GraphProto& graph, const std::string& name) {
   return std::ranges::any_of(graphs_in(graph), [&](const onnx::GraphProto* part) {
     return std::ranges::contains(part->output(), name, &onnx::ValueInfoProto::name) ||

@@ -23,6 +23,9 @@ std::vector<onnx::NodeProto*> nodes_in(onnx::GraphProto& graph);
 /// Initializers and the values of Constant nodes and the like.
 std::vector<onnx::TensorProto*> tensors_in(onnx::GraphProto& graph);
 
+/// The model with all values of its main graph as outputs.
+onnx::ModelProto with_all_outputs(onnx::ModelProto model);
+
 bool is_read(onnx::GraphProto& graph, const std::string& name);
 /// A name that nothing in the graph has.
 std::string fresh_name(onnx::GraphProto& graph);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kJitteredRuns = 40;
 constexpr double kHopeless = 100;  // An element that moves this far may be anything.
+constexpr std::string_view kRejectsEmpty = "an operator that a flag asked for cannot take an empty tensor";
 
 Tolerance tolerance_for(const RuntimeValue& value) {
   const TensorPtr& tensor = value.items.empty() ? value.tensor : value.items.front().tensor;
@@ -81,19 +82,6 @@ bool is_within_jitter(const Trial& trial, const Run& run, const Results& expecte
   return unexplained && std::ranges::all_of(*unexplained, std::logical_not());
 }
 
-/// The model with all values of its main graph as outputs.
-onnx::ModelProto with_all_outputs(onnx::ModelProto model) {
-  onnx::GraphProto& graph = *model.mutable_graph();
-  graph.clear_output();
-  graph.clear_value_info();
-  for (const auto& node : graph.node()) {
-    for (const std::string& name : node.output()) {
-      if (!name.empty()) graph.add_output()->set_name(name);
-    }
-  }
-  return model;
-}
-
 std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, const Feed& feed) {
   const auto session = RuntimeSession::from_bytes(with_all_outputs(model).SerializeAsString());
   std::map<std::string, TensorPtr> tensors;
@@ -113,6 +101,12 @@ bool some_node_has_flag(onnx::ModelProto model, std::string_view name) {
 bool changes_pooling_kernel(const Trial& trial) {
   return trial.target_opset != 0 && (trial.target_opset >= 19) != (opset_of(trial.model) >= 19) &&
          some_node_has_flag(trial.model, "count_include_pad");
+}
+
+/// Before opset 14 a Reshape cannot be given a size of 0, and operators are written out with Reshapes.
+bool reshapes_without_allowzero(const Trial& trial) {
+  const int opset = trial.target_opset != 0 ? trial.target_opset : opset_of(trial.model);
+  return opset < 14 && (trial.target_opset != 0 || !trial.options.expand_ops.empty());
 }
 
 /// Gives each dim name the size that it has here, and fails if it already had another.
@@ -147,18 +141,21 @@ std::string_view runtime_limit(const Trial& trial, const std::string& result, co
       error.contains("shape verification failed") || error.contains("Mismatch between expected shape");
   if (opset < 22 && has_other_shape && some_node_has_flag(trial.model, "ceil_mode"))
     return "the runtime infers another size for a pool than it computes";
-  if (!options.only.empty() && !std::ranges::contains(options.only, "IdleCast") &&
-      error.contains("InsertedPrecisionFreeCast")) {
+  const auto leaves_out = [&](std::string_view rewrite) {
+    return !options.only.empty() && !std::ranges::contains(options.only, rewrite);
+  };
+  if (leaves_out("IdleCast") && error.contains("InsertedPrecisionFreeCast"))
     return "the runtime trips over an idle Cast to float16, as IdleCast was left out";
-  }
+  if ((leaves_out("InlineBranch") || !options.keep_ops.empty()) &&
+      error.contains("Op (If) [TypeInferenceError] Graph attribute inferencing failed"))
+    return "the runtime comes to see that a branch cannot run, which the flags keep";
 
   const bool expands_hardmax = converts || std::ranges::contains(options.expand_ops, "Hardmax");
-  const bool lacks_allowzero = (converts ? trial.target_opset : opset) < 14;
   if ((options.opset_was_chosen && error.contains("AttentionParameters") && error.contains("greater than 0")) ||
       (converts && error.contains("Size of dimension being split is 0")) ||
       (expands_hardmax && (error.contains("running ArgMax node") || error.contains("Depth is negative"))) ||
-      ((converts || !options.expand_ops.empty()) && lacks_allowzero && error.contains("ReshapeHelper"))) {
-    return "an operator that a flag asked for rejects an empty tensor";
+      (reshapes_without_allowzero(trial) && error.contains("ReshapeHelper"))) {
+    return kRejectsEmpty;
   }
 
   const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
@@ -186,6 +183,9 @@ std::string difference(const Results& expected, const Results& actual) {
 std::string_view why_undecided(const Trial& trial, const Run& run, const Results& expected,
                                const std::optional<Results>& actual) {
   if (changes_pooling_kernel(trial)) return "the runtime's pools for the two opsets disagree";
+  const auto is_empty = [](const RuntimeValue& value) { return value.tensor && value.tensor->count() == 0; };
+  if (reshapes_without_allowzero(trial) && !trial.options.expand_ops.empty() && std::ranges::any_of(expected, is_empty))
+    return kRejectsEmpty;
   if (run.extreme && actual && differs_only_in_kind_of_infinity(expected, *actual))
     return "an input is not finite, and neither result is";
   try {
@@ -195,7 +195,11 @@ std::string_view why_undecided(const Trial& trial, const Run& run, const Results
     if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
     return is_within_jitter(trial, run, expected, actual) ? "rounding explains it" : "";
   } catch (const Error& error) {
-    if (getenv("WHY")) fmt::println("REFEREE {}", error.what());
+    if (getenv("WHY")) {
+      FILE* f = fopen("/tmp/w/scratch/why", "a");
+      fmt::println(f, "REFEREE {}", error.what());
+      fclose(f);
+    }
     return {};
   }
 }

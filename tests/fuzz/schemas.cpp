@@ -33,7 +33,13 @@ onnx::ModelProto inferred_for(onnx::ModelProto model, const Run& run, bool stric
   onnx::GraphProto& graph = *model.mutable_graph();
   graph.clear_output();
   graph.clear_value_info();
-  for (auto& input : *graph.mutable_input()) *input.mutable_type() = make_type(dtype_of(input), run.dims_of(input));
+  for (auto& input : *graph.mutable_input()) {
+    const Ints dims = run.dims_of(input);
+    *input.mutable_type() = make_type(dtype_of(input), dims);
+    erase_where(*graph.mutable_initializer(), [&](const onnx::TensorProto& stored) {
+      return !strict && stored.name() == input.name() && !std::ranges::equal(stored.dims(), dims);
+    });
+  }
   onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
                                      onnx::ShapeInferenceOptions(false, strict ? 1 : 0, true));
   return model;

@@ -31,6 +31,7 @@ struct Trial {
   int target_opset = 0;  // As --opset, if not 0.
   std::vector<Run> runs{Run{}};
   bool is_thorough = false;  // Adds the checks that seldom find anything.
+  size_t origin = 0;         // A hash of the text case that it was made from.
 
   onnx::GraphProto& graph() { return *model.mutable_graph(); }
 };

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "lib/error.h"
 #include "tests/fuzz/probe/probe.h"
 #include "tests/fuzz/schemas.h"
 
@@ -10,6 +11,9 @@ namespace onnxslim::fuzz {
 void watch(onnx::ModelProto model, const Run& run, const std::function<void(const Step&)>& see) {
   inline_functions(model);
   std::map<std::string, DType> types = element_types(model, run);
+  // The runtime shares buffers by the sizes that it infers, and so may fail where it departs from them. Outputs have
+  // their own.
+  model = with_all_outputs(std::move(model));
   const auto is_probed = [&](const std::string& name) { return is_numeric(types[name]); };
   std::vector<const onnx::NodeProto*> nodes;
   for (onnx::GraphProto* graph : graphs_in(*model.mutable_graph())) {
@@ -42,8 +46,22 @@ void watch(onnx::ModelProto model, const Run& run, const std::function<void(cons
     for (const std::string& name : node.output()) step.outputs.push_back(take(name));
     see(step);
   };
-  RuntimeSession::from_bytes(model.SerializeAsString(), {.custom_op_libraries = {ONNXSLIM_PROBE}})
-      .run(run.feed(model.graph()));
+  const Feed feed = run.feed(model.graph());
+  const auto finishes = [&] {
+    try {
+      RuntimeSession::from_bytes(model.SerializeAsString(), {.custom_op_libraries = {ONNXSLIM_PROBE}}).run(feed);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (finishes()) return;
+  // In subgraphs it helps to let the runtime infer fewer sizes.
+  for (auto& input : *model.mutable_graph()->mutable_input()) {
+    if (!feed.contains(input.name()) || !input.type().tensor_type().has_shape()) continue;
+    for (auto& dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) dim.Clear();
+  }
+  finishes();
 }
 
 }  // namespace onnxslim::fuzz

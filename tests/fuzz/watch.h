@@ -18,8 +18,7 @@ struct Step {
   const Tensor* input(size_t index) const { return index < inputs.size() ? inputs[index].get() : nullptr; }
 };
 
-/// Runs the model and shows every step, those in subgraphs too, in no particular order. Throws Error if the model
-/// fails.
+/// Runs the model and shows every step, those in subgraphs too, in no particular order. It stops if the model fails.
 void watch(onnx::ModelProto model, const Run& run, const std::function<void(const Step&)>& see);
 
 }  // namespace onnxslim::fuzz
