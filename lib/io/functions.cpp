@@ -141,6 +141,10 @@ void Functions::count_node(std::string_view message) {
   check_expansion(++inlined_nodes_, inlined_bytes_ += copied_bytes(message, Message::Node, false));
 }
 
+void Functions::count_argument(std::string_view message) {
+  check_expansion(inlined_nodes_, inlined_bytes_ += copied_bytes(message, Message::Attribute, false));
+}
+
 void Functions::keep(Entry& entry) {
   for (std::vector<Entry*> pending = {&entry}; !pending.empty();) {
     Entry* next = pending.back();

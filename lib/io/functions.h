@@ -45,6 +45,8 @@ class Functions {
   const Function* to_inline(const Callee& callee);
   /// Counts a NodeProto that inlining copies.
   void count_node(std::string_view message);
+  /// Counts an AttributeProto that a call passes to such a node.
+  void count_argument(std::string_view message);
   /// Gives the model the functions that are still called, directly or not.
   void keep_called(Source& source);
 

@@ -237,6 +237,7 @@ void Importer::import_node(std::string_view message, const Scope& scope, std::sp
 void Importer::import_attribute(std::string_view message, const Scope& scope, Node& node) {
   const Argument argument = resolve(message, scope);
   if (argument.scope == nullptr) return;
+  if (!argument.name.empty()) functions_.count_argument(argument.attribute);
   node.attributes.push_back(decode_attribute(argument.attribute, source_, [&](std::string_view body) {
     check_subgraph_depth(++subgraph_depth_);
     Graph& subgraph = model_.new_graph();

@@ -81,6 +81,17 @@ def test_past_a_limit(case, tmp_path):
     assert words in error_of(tmp_path / "in.onnx", tmp_path / "out.onnx", **caps(256))
 
 
+def test_an_attribute_counts_each_time_that_it_is_passed_on(tmp_path):
+    model = onnx.load_from_string(calls(15, fan_out=2, leaf="y = Odd(x)"))
+    model.graph.node[0].attribute.add(name="text", type=onnx.AttributeProto.STRING, s=b"x" * 1_000_000)
+    for function in model.functions:
+        function.attribute.append("text")
+        for node in function.node:
+            node.attribute.add(name="text", type=onnx.AttributeProto.STRING, ref_attr_name="text")
+    source = save(model, tmp_path / "in.onnx")
+    assert "limit of 1024 MiB" in error_of(source, tmp_path / "out.onnx", **caps(1536))
+
+
 def test_long_chain_in_reverse_order_needs_no_deep_stack(tmp_path):
     count = 50_000
     nodes = " ".join(f"v{index + 1} = Sin(v{index})" for index in reversed(range(count)))

@@ -124,11 +124,18 @@ bool swallows_nan(const Step& step) {
 }
 
 bool saturates(const Step& step) {
+  const auto has_bound = [&](size_t index, double bound) {
+    return step.input(index) && step.input(index)->uniform_value() == bound;
+  };
+  if (is_one_of(step, "Clip") && (has_bound(1, INFINITY) || has_bound(2, -INFINITY))) return true;
   return (is_one_of(step, "Clip GlobalMaxPool MaxPool") || casts(step, is_float, is_integer)) &&
          any_element(std::span(step.inputs).first(1), is_not_finite);
 }
 
 bool overflows(const Step& step) {
+  if (is_one_of(step, "Add Conv Gemm MatMul Mul Sub") && any_element(step.outputs, is_not_finite) &&
+      !any_element(step.inputs, is_not_finite))
+    return true;
   if (!step.gives_float16 && step.node.op_type() != "Exp") return false;
   const auto is_beyond = [&](double number) {
     return std::isinf(number) || (step.gives_float16 && std::abs(number) > kLargestFloat16);

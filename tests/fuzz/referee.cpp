@@ -194,12 +194,7 @@ std::string_view why_undecided(const Trial& trial, const Run& run, const Results
         try_run(RuntimeSession::from_bytes(trial.model.SerializeAsString()), run.feed(trial.model.graph()));
     if (!again || !difference(expected, *again).empty()) return "the original does not repeat its own results";
     return is_within_jitter(trial, run, expected, actual) ? "rounding explains it" : "";
-  } catch (const Error& error) {
-    if (getenv("WHY")) {
-      FILE* f = fopen("/tmp/w/scratch/why", "a");
-      fmt::println(f, "REFEREE {}", error.what());
-      fclose(f);
-    }
+  } catch (const Error&) {
     return {};
   }
 }
