@@ -24,6 +24,29 @@ bool varies_with_inputs(Dim dim) {
          });
 }
 
+/// Whether libonnx would mislead a runtime about this node, if it knew the sizes of its inputs.
+bool is_safer_in_the_dark(const Node& node, int opset) {
+  // At opset 10 it keeps the name of a sliced dim, and the casts that a runtime puts around float16 believe it.
+  if (node.op == Op::Slice) return opset == 10 && node.output()->dtype() == DType::Float16;
+  // It rejects an empty part whose other dims do not fit, which leaves our result without a shape.
+  return node.op == Op::Concat && !node.output()->shape() && std::ranges::all_of(node.inputs(), &Value::shape);
+}
+
+/// Takes the annotations off everything that the nodes depend on.
+void leave_in_the_dark(std::vector<const Node*> nodes, const Model& model) {
+  std::vector<bool> seen(model.value_id_limit());
+  while (!nodes.empty()) {
+    const Node& node = *nodes.back();
+    nodes.pop_back();
+    for (Value* input : node.inputs()) {
+      if (!input || !input->producer || seen[input->id]) continue;
+      seen[input->id] = true;
+      input->annotation.reset();
+      nodes.push_back(input->producer);
+    }
+  }
+}
+
 enum class Role : uint8_t { ModelOutput, SubgraphInput, SubgraphOutput, LoopRow };
 
 Role role_of_output(const Graph& graph, size_t index) {
@@ -39,6 +62,7 @@ class Annotator {
 
   std::vector<std::string> run() {
     annotate_graph(model_.graph(), false);
+    leave_in_the_dark(std::move(misjudged_), model_);
     return warnings_;
   }
 
@@ -54,6 +78,7 @@ class Annotator {
     const bool usable = !graph.always_fails || !graph.owner;
     if (graph.owner) declare_subgraph_inputs(graph, inputs_disputed);
     for (const Node* node : graph.sorted_nodes()) {
+      if (is_safer_in_the_dark(*node, model_.opset())) misjudged_.push_back(node);
       bool disputed = is_disputed(*node);
       for (Graph* subgraph : node->subgraphs()) {
         const DimTable::Scope scope(model_.dims(), subgraph->id);
@@ -166,6 +191,7 @@ class Annotator {
   DimTable::Scope main_scope_;
   DimNames names_;
   std::vector<bool> disputed_;
+  std::vector<const Node*> misjudged_;
   std::unordered_map<Shape, std::shared_ptr<const DeclaredType>, DimHash> shared_;
   Shape key_;  // The element type, then the dims.
   std::vector<std::string> warnings_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "patterns/affine/affine.h"
 #include "patterns/cleanup/elements.h"
@@ -36,6 +37,17 @@ bool pads_alike(const Node& pool, const Node& pad, double fill, bool has_pads) {
   return fill == -HUGE_VAL || (fill <= 0 && made_by(pad.input(0), Op::Relu));
 }
 
+// ONNX Runtime lets a strided window hang over an input that is too short, and `count_include_pad` then counts that
+// too.
+bool window_may_overhang(const Node& pool, const Ints& kernel) {
+  const Shape* shape = pool.input(0)->shape();
+  const Ints strides = pool.ints_or("strides", Ints(kernel.size(), 1));
+  if (!shape || strides.size() != kernel.size()) return true;
+  return std::ranges::any_of(std::views::iota(0UZ, kernel.size()), [&](size_t axis) {
+    return strides[axis] > 1 && !provably_le(kernel[axis], shape->at(axis + 2));
+  });
+}
+
 Verdict fuse_pad(Node& root, Patch& patch) {
   const Node* pad = made_by(root.input(0), Op::Pad);
   const auto dims = pad ? pad_amounts(*pad) : std::nullopt;
@@ -70,6 +82,8 @@ Verdict fuse_pad(Node& root, Patch& patch) {
   if (root.op == Op::AveragePool && patch.opset() >= 19 && std::ranges::count(pads, pads.front()) != std::ssize(pads)) {
     return refuse("from opset 19 ONNX Runtime miscounts padding that differs from side to side");
   }
+  if (root.op == Op::AveragePool && root.int_or("count_include_pad", 0) == 0 && window_may_overhang(root, kernel))
+    return refuse("a window might be larger than the padded input");
   Attributes attributes = root.attributes;
   remove_attribute(attributes, "auto_pad");
   set_attribute(attributes, "pads", pads);

@@ -1,8 +1,9 @@
 """Graphs on which a rewrite that the spec allows would go wrong in ONNX Runtime, so they stay as they are."""
 
+import numpy as np
 import pytest
 
-from equivalence import op_counts, session
+from equivalence import assert_same, op_counts, session
 from support import parse, slim
 
 CASES = {
@@ -50,3 +51,20 @@ def test_computed_axes_of_a_size_go_as_the_runtime_rejects_them_once_it_knows_th
     result = slim(parse(text, 13))
     assert not any("axes" in node.input for node in result.graph.node)
     session(result)
+
+
+def test_a_float16_slice_at_opset_10_gets_no_dim_names_to_copy():
+    text = """g (float16[N,N,M] a, float16[N,1,M] b, float16[4,2] w) => (float16[?,?,?] y, float16[?,?,?] z)
+        <int64[2] starts = {9, 0}, int64[2] ends = {2, 4}, int64[2] axes = {1, 2}, int64[2] steps = {-1, 1}> {
+            c = Add(b, a)  d = Slice(c, starts, ends, axes, steps)  z = MatMul(d, w)  y = Neg(c) }"""
+    model = parse(text, 10)
+    sizes = {"a": (5, 5, 7), "b": (5, 1, 7), "w": (4, 2)}
+    assert_same(model, slim(model), {name: np.ones(shape, np.float16) for name, shape in sizes.items()})
+
+
+def test_the_misfit_of_an_empty_part_in_a_branch_stays_unseen():
+    text = """g (float[N,1] x, bool p) => (float[?,?] y) <int64[2] sizes = {0, 1}> {
+        y = If(p) <then_branch = t () => (a) { none, row = Split<axis = 0>(x, sizes)  a = Concat<axis = 1>(none, row) },
+                   else_branch = e () => (b) { b = Neg(x) }> }"""
+    model = parse(text)
+    assert_same(model, slim(model), {"x": np.ones((5, 1), np.float32), "p": np.array(False)})

@@ -82,7 +82,8 @@ bool is_within_jitter(const Trial& trial, const Run& run, const Results& expecte
   return unexplained && std::ranges::all_of(*unexplained, std::logical_not());
 }
 
-std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, const Feed& feed) {
+/// Nothing if the runtime cannot do without the model's value_info.
+std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, const Feed& feed) try {
   const auto session = RuntimeSession::from_bytes(with_all_outputs(model).SerializeAsString());
   std::map<std::string, TensorPtr> tensors;
   for (size_t index = 0; const RuntimeValue& value : try_run(session, feed).value_or(Results())) {
@@ -90,6 +91,8 @@ std::map<std::string, TensorPtr> all_tensors(const onnx::ModelProto& model, cons
     if (value.tensor) tensors[name] = value.tensor;
   }
   return tensors;
+} catch (const Error&) {
+  return {};
 }
 
 bool some_node_has_flag(onnx::ModelProto model, std::string_view name) {
@@ -158,7 +161,9 @@ std::string_view runtime_limit(const Trial& trial, const std::string& result, co
     return kRejectsEmpty;
   }
 
-  const auto lacks_kernel = [&](const std::string& op) { return error.contains("implementation for " + op + "("); };
+  const auto lacks_kernel = [&](const std::string& op) {
+    return error.contains("implementation for " + op + "(") || error.contains("kernel for " + op + "(");
+  };
   const bool writes_out = !options.expand_ops.empty() || (converts && trial.target_opset < opset);
   onnx::ModelProto model = trial.model;
   inline_functions(model);

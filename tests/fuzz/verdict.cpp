@@ -59,6 +59,7 @@ class Examination {
     stage(Outcome::Differs, &Examination::run_result);
     stage(Outcome::WrongShapes, &Examination::check_annotations);
     stage(Outcome::NotRepeatable, &Examination::slim_again);
+    if (!excuse_.empty()) throw Decided(excused_fault_, excuse_);
     if (trial_.is_thorough) stage(Outcome::RuntimeOptimizer, &Examination::run_optimized);
   }
 
@@ -130,15 +131,18 @@ class Examination {
     return opset_of(parsed_) == opset_of(trial_.model) ? "" : "the opset changed";
   }
 
-  /// Returns the fault, unless the original leaves this run open; such a trial does not count as one that agrees.
-  std::string blame(const Trial& trial, const Sample& sample, const std::optional<Results>& actual,
-                    const std::string& fault) {
+  /// Whether the model settles what this run should give. If not, the other checks go on, but the trial does not count
+  /// as one that agrees.
+  bool is_witness(const Trial& trial, const Sample& sample, const std::optional<Results>& actual,
+                  const std::string& fault) {
     const Outcome stage = if_killed_;
     if_killed_ = Outcome::Undecided;
     const std::string_view excuse = why_undecided(trial, sample.run, sample.expected, actual);
-    if (!excuse.empty()) throw Decided(fault, excuse);
     if_killed_ = stage;
-    return fault;
+    if (excuse.empty()) return true;
+    excuse_ = excuse;
+    excused_fault_ = fault;
+    return false;
   }
 
   RuntimeSession load_result() {
@@ -172,7 +176,7 @@ class Examination {
       } catch (const Error& error) {
         why = error.what();
       }
-      if (!why.empty()) return blame(trial_, sample, actual, why);
+      if (!why.empty() && is_witness(trial_, sample, actual, why)) return why;
     }
     return {};
   }
@@ -182,8 +186,10 @@ class Examination {
     const Sample& sample = samples_.back();
     const std::string why = false_annotation(parsed_, sample.feed);
     if (why.empty()) return {};
-    blame({.model = parsed_}, sample, std::nullopt, why);  // The runtime may depart from the specification in either.
-    return blame(trial_, sample, std::nullopt, why);
+    // The runtime may depart from the specification in either.
+    const bool is_disproved =
+        is_witness({.model = parsed_}, sample, std::nullopt, why) && is_witness(trial_, sample, std::nullopt, why);
+    return is_disproved ? why : "";
   }
 
   std::string slim_again() {
@@ -219,6 +225,8 @@ class Examination {
   std::vector<Sample> samples_;
   std::string result_;
   onnx::ModelProto parsed_;
+  std::string_view excuse_;
+  std::string excused_fault_;
 };
 
 /// Whether the original leaves one of its runs open, which a result that crashed the runtime could not ask.

@@ -14,7 +14,11 @@ void watch(onnx::ModelProto model, const Run& run, const std::function<void(cons
   // The runtime shares buffers by the sizes that it infers, and so may fail where it departs from them. Outputs have
   // their own.
   model = with_all_outputs(std::move(model));
-  const auto is_probed = [&](const std::string& name) { return is_numeric(types[name]); };
+  const std::string bytes = model.SerializeAsString();
+  const bool has_only_tensors = !bytes.contains("Sequence") && !bytes.contains("Optional");
+  const auto is_probed = [&](const std::string& name) {
+    return types[name] == DType::Undefined ? has_only_tensors && !name.empty() : is_numeric(types[name]);
+  };
   std::vector<const onnx::NodeProto*> nodes;
   for (onnx::GraphProto* graph : graphs_in(*model.mutable_graph())) {
     for (const int index : std::views::iota(0, graph->node_size())) {
