@@ -114,7 +114,15 @@ void set_sizes_on_axes(Context& context, Shape (*new_sizes)(const Context&, cons
   context.set(0, context.dtype(0), shape);
 }
 
-void resize(Context& context) { set_sizes_on_axes(context, resized); }
+void resize(Context& context) {
+  // Once libonnx knows the input's rank, it rejects a list of sizes whose length it does not know.
+  const Value* scales = context.node.input(2);
+  const bool takes_sizes = context.rank(3) == 1 && (!scales || (scales->constant && scales->constant->count() == 0));
+  const Ints axes = context.node.ints_or("axes", {});
+  if (takes_sizes && context.shape(0))
+    context.require_equal(context.dim(3, 0), axes.empty() ? context.rank(0) : std::ssize(axes));
+  set_sizes_on_axes(context, resized);
+}
 
 void center_crop_pad(Context& context) {
   set_sizes_on_axes(context,

@@ -39,6 +39,8 @@ void check_parameters(const Context& context) {
   if (op == Op::Slice && std::ranges::contains(ints_in(context.node.input(4)).value_or(Ints()), 0))
     context.contradiction("a step is 0");
   if (op == Op::Reshape) context.require_rank(1, 1);
+  if (op == Op::TopK && context.shape(1) && provably_different(product(*context.shape(1)), 1))
+    context.contradiction("k is not one number");
   if (op == Op::Resize) check_resize(context);
 }
 

@@ -74,7 +74,8 @@ Values define_hardmax(const Node& node, Editor& editor) {
   if (!is_old && !node.input(0)->shape()) return {};
   const int64_t written = axis_of(node, is_old ? 1 : -1).value_or(node.int_or("axis", is_old ? 1 : -1));
   Value* x = node.input(0);
-  const bool flattens = is_old || x->rank() == 1;  // OneHot takes no scalar.
+  if (written < 0 && editor.opset() < 11) return {};  // Flatten counts from the end only later.
+  const bool flattens = is_old || x->rank() == 1;     // OneHot takes no scalar.
   if (flattens) x = editor.add(Op::Flatten, {x}, {{"axis", written}});
   const int64_t axis = flattens ? 1 : written;
   Value* best = editor.add(Op::ArgMax, {x}, {{"axis", axis}, {"keepdims", int64_t{0}}});

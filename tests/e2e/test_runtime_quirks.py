@@ -68,3 +68,16 @@ def test_the_misfit_of_an_empty_part_in_a_branch_stays_unseen():
                    else_branch = e () => (b) { b = Neg(x) }> }"""
     model = parse(text)
     assert_same(model, slim(model), {"x": np.ones((5, 1), np.float32), "p": np.array(False)})
+
+
+def test_the_sizes_of_a_resize_get_a_length_along_with_the_rank_of_its_input():
+    text = """g (float[1,5,2] x, int64[1] start, int64[1] first) => (float[?,?,?] y)
+        <int64 trips = {2}, int64[1] end = {2}, int64[1] last = {4}> {
+            z = Loop(trips, "", x) <body = b (int64 i, bool go, float[?,?,?] old) => (again, new) {
+                again = Identity(go)  new = Neg(old) }>
+            all = Shape(z)  some = Slice(all, start, end)  sizes = Concat<axis = 0>(first, some, last)
+            y = Resize(z, "", "", sizes) }"""
+    model = parse(text, 19)
+    assert_same(
+        model, slim(model), {"x": np.ones((1, 5, 2), np.float32), "start": np.array([1]), "first": np.array([1])}
+    )

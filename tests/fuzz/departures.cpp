@@ -37,8 +37,9 @@ bool casts(const Step& step, bool (*from)(DType), bool (*to)(DType)) {
 bool fails_shape_inference(const Step& step) {
   try {
     const bool has_empty = std::ranges::any_of(step.inputs, is_empty) || std::ranges::any_of(step.outputs, is_empty);
-    return !has_inferred_shapes(step.node, step.opset, step.inputs, step.outputs) &&
-           (has_empty || is_one_of(step, "Einsum"));
+    // Slimming knows that the two disagree on these, and must be right all the same.
+    const bool is_known = is_one_of(step, "AveragePool ConvTranspose LpPool MaxPool Resize Slice Squeeze Upsample");
+    return !has_inferred_shapes(step.node, step.opset, step.inputs, step.outputs) && (has_empty || !is_known);
   } catch (const std::exception&) {
     return true;
   }
@@ -124,12 +125,13 @@ bool swallows_nan(const Step& step) {
 }
 
 bool saturates(const Step& step) {
+  if (casts(step, is_float, is_integer))
+    return any_element(step.inputs, [](double number) { return !(std::abs(number) < 0x1p31); });
   const auto has_bound = [&](size_t index, double bound) {
     return step.input(index) && step.input(index)->uniform_value() == bound;
   };
   if (is_one_of(step, "Clip") && (has_bound(1, INFINITY) || has_bound(2, -INFINITY))) return true;
-  return (is_one_of(step, "Clip GlobalMaxPool MaxPool") || casts(step, is_float, is_integer)) &&
-         any_element(std::span(step.inputs).first(1), is_not_finite);
+  return is_one_of(step, "Clip GlobalMaxPool MaxPool") && any_element(std::span(step.inputs).first(1), is_not_finite);
 }
 
 bool overflows(const Step& step) {
@@ -149,7 +151,7 @@ double rounding_error_in(const Tensor& tensor) { return bit_width(tensor.dtype) 
 
 bool divides_by_rounding_error(const Step& step) {
   return is_one_of(step, "Div Reciprocal") && any_element(std::span(step.inputs).last(1), [&](double number) {
-           return number != 0 && std::abs(number) < rounding_error_in(*step.inputs.back());
+           return (number != 0 || std::signbit(number)) && std::abs(number) < rounding_error_in(*step.inputs.back());
          });
 }
 
@@ -215,9 +217,9 @@ constexpr auto kDepartures = std::to_array<Departure>({
     {reduces_empty_tensor_oddly, "the runtime mistakes the axes when it reduces an empty tensor"},
     {orders_nan, "ONNX does not say how NaN is ordered"},
     {swallows_nan, "the runtime's approximation of a function turns NaN into a number"},
-    {saturates, "an infinity meets a kernel that saturates"},
+    {saturates, "a number is out of the range of a kernel that saturates"},
     {overflows, "the original overflows"},
-    {divides_by_rounding_error, "the original divides by a rounding error"},
+    {divides_by_rounding_error, "the original divides by a rounding error, or by -0"},
     {equates_near_numbers, "the original compares numbers that differ by a rounding error"},
     {masks_single_query, "the runtime never masks a single query"},
     {masks_infinity, "the runtime's Attention hides a masked score that is not finite"},

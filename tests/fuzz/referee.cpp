@@ -167,9 +167,11 @@ std::string_view runtime_limit(const Trial& trial, const std::string& result, co
   const bool writes_out = !options.expand_ops.empty() || (converts && trial.target_opset < opset);
   onnx::ModelProto model = trial.model;
   inline_functions(model);
+  // The runtime writes HardSwish and Mish out with these.
+  const auto is_runtimes_own = [&](const std::string& op) { return lacks_kernel(op) && !result.contains(op); };
   const bool is_of_original =
       std::ranges::any_of(nodes_in(*model.mutable_graph()), lacks_kernel, &onnx::NodeProto::op_type) ||
-      (lacks_kernel("HardSigmoid") && !result.contains("HardSigmoid"));  // The runtime writes HardSwish out.
+      is_runtimes_own("HardSigmoid") || is_runtimes_own("Softplus");
   if (std::ranges::any_of(options.fuse_ops, lacks_kernel) || (converts && is_of_original) ||
       (writes_out && lacks_kernel("Where"))) {  // ONNX's own definitions have it.
     return "the runtime lacks a kernel that a flag asked for";
