@@ -1,7 +1,6 @@
 #include "tests/fuzz/verdict.h"
 
 #include <fmt/ranges.h>
-#include <google/protobuf/util/message_differencer.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
@@ -196,13 +195,7 @@ class Examination {
     if (trial_.is_thorough && slimmed(original_, trial_.target_opset != 0) != result_)
       return "a second run gives other bytes";
     const std::string again = slimmed(result_, false);
-    if (again == result_) return {};
-    onnx::ModelProto second;
-    std::string changes;
-    google::protobuf::util::MessageDifferencer differencer;
-    differencer.ReportDifferencesToString(&changes);
-    if (second.ParseFromString(again)) differencer.Compare(parsed_, second);
-    return "slimming the result changes it:\n" + changes.substr(0, 300);
+    return again == result_ ? "" : "slimming the result changes it to\n" + to_text(again);
   }
 
   /// The result is right by now, so a difference here is a fault of the runtime's own rewrites.

@@ -1,12 +1,37 @@
 #include "tests/fuzz/watch.h"
 
 #include <ranges>
+#include <set>
 
 #include "lib/error.h"
 #include "tests/fuzz/probe/probe.h"
 #include "tests/fuzz/schemas.h"
+#include "tests/support/text_case.h"
 
 namespace onnxslim::fuzz {
+namespace {
+
+/// Adds the values that may be sequences or optionals, for where libonnx infers no types.
+void note_containers(const onnx::GraphProto& graph, std::set<std::string>& names) {
+  static const Names kMakers = test::split(
+      "Optional OptionalGetElement SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceMap "
+      "SplitToSequence");
+  const auto is_noted = [&](const std::string& name) { return !name.empty() && names.contains(name); };
+  for (const auto& input : graph.input()) {
+    if (!input.type().has_tensor_type()) names.insert(input.name());
+  }
+  for (const auto& node : graph.node()) {
+    bool makes_any =
+        std::ranges::contains(kMakers, node.op_type()) || (node.op_type() == "Identity" && is_noted(node.input(0)));
+    for (const auto& attribute : node.attribute()) {
+      note_containers(attribute.g(), names);
+      makes_any = makes_any || std::ranges::any_of(attribute.g().output(), is_noted, &onnx::ValueInfoProto::name);
+    }
+    if (makes_any) names.insert(node.output().begin(), node.output().end());
+  }
+}
+
+}  // namespace
 
 void watch(onnx::ModelProto model, const Run& run, const std::function<void(const Step&)>& see) {
   inline_functions(model);
@@ -14,10 +39,10 @@ void watch(onnx::ModelProto model, const Run& run, const std::function<void(cons
   // The runtime shares buffers by the sizes that it infers, and so may fail where it departs from them. Outputs have
   // their own.
   model = with_all_outputs(std::move(model));
-  const std::string bytes = model.SerializeAsString();
-  const bool has_only_tensors = !bytes.contains("Sequence") && !bytes.contains("Optional");
+  std::set<std::string> containers{""};
+  note_containers(model.graph(), containers);
   const auto is_probed = [&](const std::string& name) {
-    return types[name] == DType::Undefined ? has_only_tensors && !name.empty() : is_numeric(types[name]);
+    return types[name] == DType::Undefined ? !containers.contains(name) : is_numeric(types[name]);
   };
   std::vector<const onnx::NodeProto*> nodes;
   for (onnx::GraphProto* graph : graphs_in(*model.mutable_graph())) {
