@@ -46,7 +46,8 @@ void watch(onnx::ModelProto model, const Run& run, const std::function<void(cons
   };
   std::vector<const onnx::NodeProto*> nodes;
   for (onnx::GraphProto* graph : graphs_in(*model.mutable_graph())) {
-    for (const int index : std::views::iota(0, graph->node_size())) {
+    // The runtime starts with what the last node needs, so each probe runs before a later node can fail.
+    for (const int index : std::views::iota(0, graph->node_size()) | std::views::reverse) {
       const onnx::NodeProto& node = graph->node(index);
       Names values(std::from_range, node.input() | std::views::filter(is_probed));
       values.append_range(node.output() | std::views::filter(is_probed));
