@@ -16,8 +16,10 @@ from benchmarks.tools import OURS, Case, command
 from equivalence import op_counts
 
 MOST_RUNS = 7
-LEAST_RUNS = {OURS: 3, "cp": 3}  # The first run on a large file also pays for memory that nothing has touched yet.
+LEAST_RUNS = {OURS: 5, "cp": 5}
 ENOUGH_SECONDS = 1.5
+
+Run = tuple[int, float, float]
 
 
 @dataclass
@@ -41,7 +43,7 @@ def megabytes(folder: Path, pattern: str = "*") -> float:
     return sum(file.stat().st_size for file in files if file.is_file()) / 1e6
 
 
-def run_once(arguments: list[str], folder: Path, limit: float) -> tuple[int, float, float]:
+def run_once(arguments: list[str], folder: Path, limit: float) -> Run:
     """Exit status, seconds and peak MiB of a command that writes into an empty `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -64,6 +66,18 @@ def verdict_on(target: Path, expected: Reference) -> str:
     return "right"
 
 
+def needs_another(tool: str, runs: list[Run]) -> bool:
+    is_quick = sum(seconds for _, seconds, _ in runs) < ENOUGH_SECONDS
+    return len(runs) < (MOST_RUNS if is_quick else LEAST_RUNS.get(tool, 1))
+
+
+def examine(row: Row, target: Path, expected: Reference) -> None:
+    row.output_mb = megabytes(target.parent)
+    row.nodes = in_child(count_nodes, target) if target.is_file() else None
+    if expected and row.tool != "cp":
+        row.verdict = verdict_on(target, expected)
+
+
 def measure(case: Case, feeds: list[dict[str, Any]], scratch: Path, limit: float) -> Iterator[Row]:
     expected: Reference = []
     if case.is_checked:
@@ -72,18 +86,19 @@ def measure(case: Case, feeds: list[dict[str, Any]], scratch: Path, limit: float
     size = megabytes(case.source.parent, case.source.name) + megabytes(case.source.parent, f"{case.source.name}?data")
     folder = scratch / "output"
     target = folder / case.source.name
-    for tool in case.tools:
-        runs = [run_once(command(tool, case, target), folder, limit)]
-        while len(runs) < (MOST_RUNS if sum(run[1] for run in runs) < ENOUGH_SECONDS else LEAST_RUNS.get(tool, 1)):
-            runs.append(run_once(command(tool, case, target), folder, limit))
-        statuses, times, peaks = zip(*runs, strict=True)
-        row = Row(case.name, tool, statistics.median(times), max(peaks), "unchecked", size)
-        if any(statuses):
-            row.verdict = "timed out" if row.seconds >= limit else "failed"
-        elif target.exists():
-            row.output_mb = megabytes(folder)
-            row.nodes = in_child(count_nodes, target) if target.is_file() else None
-            if expected and tool != "cp":
-                row.verdict = verdict_on(target, expected)
-        shutil.rmtree(folder)
+    rows = {tool: Row(case.name, tool, 0, 0, "unchecked", size) for tool in case.tools}
+    runs: dict[str, list[Run]] = {tool: [] for tool in case.tools}
+    # In turns, so that no tool alone pays for memory that nothing has touched yet.
+    while due := [tool for tool in case.tools if needs_another(tool, runs[tool])]:
+        for tool in due:
+            status, seconds, peak = run_once(command(tool, case, target), folder, limit)
+            runs[tool].append((status, seconds, peak))
+            if status:
+                rows[tool].verdict = "timed out" if seconds >= limit else "failed"
+            elif len(runs[tool]) == 1 and target.exists():
+                examine(rows[tool], target, expected)
+    shutil.rmtree(folder, ignore_errors=True)
+    for tool, row in rows.items():
+        _, times, peaks = zip(*runs[tool], strict=True)
+        row.seconds, row.peak_mib = statistics.median(times), max(peaks)
         yield row
