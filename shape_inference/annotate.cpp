@@ -47,6 +47,9 @@ void leave_in_the_dark(std::vector<const Node*> nodes, const Model& model) {
   }
 }
 
+/// Before opset 11 a runtime takes a size that it finds in one branch of an If for that of the other too.
+bool is_old_branch(const Graph& graph) { return graph.owner && graph.owner->op == Op::If && graph.model->opset() < 11; }
+
 enum class Role : uint8_t { ModelOutput, SubgraphInput, SubgraphOutput, LoopRow };
 
 Role role_of_output(const Graph& graph, size_t index) {
@@ -75,7 +78,7 @@ class Annotator {
 
   /// Returns whether an output of the graph is disputed.
   bool annotate_graph(Graph& graph, bool inputs_disputed) {
-    const bool usable = !graph.always_fails || !graph.owner;
+    const bool usable = (!graph.always_fails || !graph.owner) && !is_old_branch(graph);
     if (graph.owner) declare_subgraph_inputs(graph, inputs_disputed);
     for (const Node* node : graph.sorted_nodes()) {
       if (is_safer_in_the_dark(*node, model_.opset())) misjudged_.push_back(node);
@@ -92,6 +95,7 @@ class Annotator {
     }
     for (size_t index = 0; index < graph.outputs().size(); ++index) {
       const Value* output = graph.outputs()[index];
+      if (is_old_branch(graph)) forget_names(graph.output_ports[index].type);
       if (!usable || !output || disputed_[output->id]) continue;
       DeclaredType& declared = graph.output_ports[index].type;
       // ONNX Runtime needs the rank of a Scan's results, and may not infer it.

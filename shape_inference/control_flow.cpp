@@ -51,7 +51,8 @@ void assume_condition(DimTable& table, const Value& condition, bool holds) {
 }
 
 std::vector<Type> infer_branch(Context& context, Graph& branch, bool condition) {
-  {
+  // Before opset 11 a runtime takes a size that it finds in one branch for that of the other too.
+  if (context.opset() >= 11) {
     const DimTable::Scope scope(context.model().dims(), branch.id);
     assume_condition(context.model().dims(), *context.node.input(0), condition);
   }

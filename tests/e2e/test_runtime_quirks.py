@@ -81,3 +81,14 @@ def test_the_sizes_of_a_resize_get_a_length_along_with_the_rank_of_its_input():
     assert_same(
         model, slim(model), {"x": np.ones((1, 5, 2), np.float32), "start": np.array([1]), "first": np.array([1])}
     )
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_the_size_in_one_branch_of_an_old_if_does_not_reach_the_other(size):
+    text = """g (float[N] x, bool p) => (float[?] y) <int64 two = {2}> {
+        n = Size(x)  q = Equal(n, two)
+        y = If(p) <else_branch = f () => (c) { c = Abs(x) }, then_branch = g () => (d) {
+            d = If(q) <then_branch = t () => (a) { m = Neg(x)  a = Sin(m) }, else_branch = e () => (b) { b = Cos(x) }>
+        }> }"""
+    model = parse(text, 10)
+    assert_same(model, slim(model), {"x": np.ones(size, np.float32), "p": np.array(True)})

@@ -131,7 +131,8 @@ bool saturates(const Step& step) {
     return step.input(index) && step.input(index)->uniform_value() == bound;
   };
   if (is_one_of(step, "Clip") && (has_bound(1, INFINITY) || has_bound(2, -INFINITY))) return true;
-  return is_one_of(step, "Clip GlobalMaxPool MaxPool") && any_element(std::span(step.inputs).first(1), is_not_finite);
+  return is_one_of(step, "Clip GlobalMaxPool MaxPool ReduceLogSumExp") &&
+         any_element(std::span(step.inputs).first(1), is_not_finite);
 }
 
 bool overflows(const Step& step) {

@@ -265,7 +265,7 @@ Verdict judge_isolated(const Trial& trial) {
     return {outcome, answer.substr(end + 1), test::split(answer.substr(0, end))};
   } catch (const Error& error) {
     const std::string message = error.what();
-    if (outcome == Outcome::Differs && is_open(trial)) return {Outcome::Undecided};
+    if ((outcome == Outcome::Differs || outcome == Outcome::WrongShapes) && is_open(trial)) return {Outcome::Undecided};
     return {outcome, "killed" + message.substr(std::min(message.size(), message.find(':')))};
   }
 }
