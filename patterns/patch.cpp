@@ -8,6 +8,7 @@
 #include "lib/dim/dim_table.h"
 #include "lib/eval/evaluate.h"
 #include "lib/ops/views.h"
+#include "patterns/cleanup/elements.h"
 #include "patterns/guards.h"
 #include "shape_inference/inference.h"
 #include "shape_inference/value_types.h"
@@ -23,9 +24,8 @@ bool is_staged(const Node* node) { return node && node->graph == nullptr; }
 bool needs_missing_broadcast(const Node& node, int opset) {
   if (opset >= 8 || (node.op != Op::Max && node.op != Op::Mean && node.op != Op::Min && node.op != Op::Sum))
     return false;
-  return std::ranges::any_of(node.inputs() | std::views::drop(1), [&](const Value* input) {
-    return !input->shape() || input->type.shape != node.input(0)->type.shape;
-  });
+  return std::ranges::any_of(node.inputs() | std::views::drop(1),
+                             [&](const Value* input) { return !have_same_shape(input, node.input(0)); });
 }
 
 // The staged nodes that the replacements need, in the order in which they were made.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "passes/opset/moves.h"
+#include "patterns/cleanup/elements.h"
 
 namespace onnxslim {
 namespace {
@@ -21,9 +22,7 @@ void set_text(Node& node, std::string_view name, std::string_view text) {
 }
 
 void only_equal_shapes(Node& node, Editor& /*editor*/, Way way) {
-  const auto differs = [&](const Value* input) {
-    return !input->shape() || input->type.shape != node.input(0)->type.shape;
-  };
+  const auto differs = [&](const Value* input) { return !have_same_shape(input, node.input(0)); };
   need(way == Way::Up || std::ranges::none_of(node.inputs(), differs), "its inputs may have to be broadcast");
 }
 
